@@ -5,6 +5,7 @@ package httpcall
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -108,7 +109,7 @@ func (r Reply) Outcome() destinations.Outcome {
 	outcome := destinations.Outcome{Status: destinations.Failed, Detail: r.Describe(), RetryAfter: r.retryAfter()}
 	switch r.Status {
 	case 0:
-		if failure, ok := errors.AsType[*net.OpError](r.Err); !ok || failure.Op != "dial" {
+		if !neverConnected(r.Err) {
 			outcome.Status = destinations.Doubtful
 		}
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
@@ -120,6 +121,15 @@ func (r Reply) Outcome() destinations.Outcome {
 		outcome.Status = destinations.Doubtful
 	}
 	return outcome
+}
+
+// neverConnected reports whether a call failed before any of it could be sent.
+func neverConnected(err error) bool {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return failure.Op == "dial" || failure.Op == "proxyconnect"
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted
 }
 
 // Describe words the reply for people. The worker masks and shortens it.
