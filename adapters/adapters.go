@@ -3,6 +3,7 @@
 package adapters
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -20,6 +21,22 @@ type Type struct {
 	Defaults config.Source
 	// New decodes the source's own keys. It does no I/O.
 	New func(config.Source) (Source, error)
+	// Starter is what `init` writes and prints.
+	Starter Starter
+	// SampleSecret makes a random secret of the form that the CMS issues.
+	SampleSecret func() string
+}
+
+// Starter describes a first source of one type.
+type Starter struct {
+	// Name is the source's name unless the user picks another.
+	Name string
+	// Variable is the environment variable that YAML reads the secret from.
+	Variable string
+	// YAML is the commented lines that go below the source's name, not indented.
+	YAML []string
+	// Steps lists what to do in the CMS, in order, given the source's public URL.
+	Steps func(hookURL string) []string
 }
 
 // Source is one configured sender of webhooks. It is safe for concurrent use.
@@ -54,7 +71,8 @@ type Delivery struct {
 	// Identity is the same for every delivery of one event. It is empty when
 	// the body has nothing that tells it from a later, similar event.
 	Identity string
-	// DeliveryID is the same for every retry. It is empty unless the CMS signs it.
+	// DeliveryID is the same for every retry. It is empty unless it is as
+	// trustworthy as the body.
 	DeliveryID string
 	// AwaitsDeploy says that visitors see the change only after the next deploy.
 	AwaitsDeploy bool
@@ -89,3 +107,21 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// CheckClock refuses a signature whose time is too far from now. Call it once
+// the signature has matched, so that only real senders learn about our clock.
+func CheckClock(signed, now time.Time) error {
+	offset, side := signed.Sub(now.Truncate(time.Second)), "ahead of"
+	if offset < 0 {
+		offset, side = offset.Abs(), "behind"
+	}
+	if offset <= Tolerance {
+		return nil
+	}
+	return &Refusal{Cause: ClockOffset, Message: fmt.Sprintf(
+		"the signature's time is %s %s the gateway's clock, and the clock offset may be at most %s; check the server's time",
+		offset, side, Tolerance)}
+}
+
+// ErrUnexpectedToken refuses a token in the path of a source that has secrets.
+var ErrUnexpectedToken = &Refusal{Cause: WrongToken, Message: "this source checks signatures and takes no token; end the URL with the source's name"}

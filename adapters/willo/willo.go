@@ -1,0 +1,60 @@
+// Package willo receives Willo's outbound webhooks and reads its public sites.
+package willo
+
+import (
+	"crypto/rand"
+	"time"
+
+	"github.com/cmsgate/cmsgate/adapters"
+	"github.com/cmsgate/cmsgate/config"
+)
+
+// Type registers Willo.
+var Type = adapters.Type{
+	Name:         "willo",
+	Defaults:     defaults(),
+	New:          newSource,
+	SampleSecret: func() string { return "willo_whs_" + rand.Text() },
+	Starter: adapters.Starter{
+		Name:     "blog",
+		Variable: "WILLO_SECRET",
+		YAML: []string{
+			`type: willo`,
+			`secrets: ["${WILLO_SECRET}"]  # any one may match; list two while you rotate`,
+			`# site_url: https://www.example.com  # lets search indexes read the text of pages`,
+		},
+		Steps: func(hookURL string) []string {
+			return []string{
+				"In Willo, open Settings > AI Agents > Webhooks and register " + hookURL + " (it must be HTTPS on port 443).",
+				"Subscribe it to content.published, content.unpublished, content.deleted and site.deployed. Without site.deployed, changes made while the site is in draft are held for ever.",
+				"Willo creates the signing secret (willo_whs_...) only now, and shows it once. Set WILLO_SECRET to it.",
+				"Start the gateway, then click Send test event in Willo.",
+			}
+		},
+	},
+}
+
+func defaults() config.Source {
+	defaults := config.SourceDefaults()
+	// A Willo site shows a change once it has been rebuilt.
+	defaults.Settle = 2 * time.Minute
+	return defaults
+}
+
+type source struct {
+	keys []*signingKey
+}
+
+func newSource(cfg config.Source) (adapters.Source, error) {
+	if err := cfg.Section.Decode(&struct{}{}); err != nil {
+		return nil, err
+	}
+	if len(cfg.Secrets) == 0 {
+		return nil, cfg.Section.Errorf("secrets", "is required; list the secret that Willo showed when you registered the endpoint")
+	}
+	s := &source{}
+	for _, secret := range cfg.Secrets {
+		s.keys = append(s.keys, newSigningKey(secret))
+	}
+	return s, nil
+}
