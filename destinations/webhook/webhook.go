@@ -9,6 +9,7 @@ import (
 	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/destinations/httpcall"
 	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/expression"
 )
 
 // Type is the `webhook` destination.
@@ -17,7 +18,8 @@ var Type = destinations.Type{Name: "webhook", Defaults: config.DefaultPolicy(con
 type keys struct {
 	httpcall.EndpointKeys `yaml:",inline"`
 
-	Format string `yaml:"format" oneof:"json cloudevents"`
+	Format string       `yaml:"format" oneof:"json cloudevents"`
+	Body   *config.Tree `yaml:"body"`
 }
 
 // encoder turns an event into the body of a request.
@@ -41,6 +43,13 @@ func configure(destination config.Destination) (destinations.Target, error) {
 		return destinations.Target{}, err
 	}
 	encode, contentType := encoder(wholeEvent), httpcall.JSON
+	if own.Body != nil {
+		mapping, err := expression.CompileMapping(*own.Body)
+		if err != nil {
+			return destinations.Target{}, err
+		}
+		encode = func(e *event.Event) ([]byte, error) { return mapping.Build(e, nil) }
+	}
 	if own.Format == "cloudevents" {
 		encode, contentType = inCloudEvent(encode), cloudEventsJSON
 	}
