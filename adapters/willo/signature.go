@@ -4,20 +4,16 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"hash"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/cmsgate/cmsgate/adapters"
-	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/internal/willosig"
 )
-
-const signatureHeader = "X-Willo-Signature"
 
 var (
 	errUnsigned  = &adapters.Refusal{Cause: adapters.MissingSignature, Message: "the X-Willo-Signature header is missing"}
@@ -25,30 +21,11 @@ var (
 	errMismatch  = &adapters.Refusal{Cause: adapters.WrongSignature, Message: "the signature matches none of this source's secrets; if the secret was rotated, add the new one"}
 )
 
-// signingKey reuses HMACs, since keying one costs as much as signing a body.
-type signingKey struct {
-	macs sync.Pool
-}
-
-func newSigningKey(secret config.Secret) *signingKey {
-	return &signingKey{macs: sync.Pool{New: func() any { return hmac.New(sha256.New, []byte(secret.Reveal())) }}}
-}
-
-func (k *signingKey) sign(seconds int64, body []byte) []byte {
-	mac := k.macs.Get().(hash.Hash)
-	defer k.macs.Put(mac)
-	mac.Reset()
-	scratch := append(strconv.AppendInt(make([]byte, 0, sha256.Size), seconds, 10), '.')
-	mac.Write(scratch)
-	mac.Write(body)
-	return mac.Sum(scratch[:0])
-}
-
 func (s *source) Verify(request adapters.Request) error {
 	if request.Token != "" {
 		return adapters.ErrUnexpectedToken
 	}
-	header := request.Header.Get(signatureHeader)
+	header := request.Header.Get(willosig.Header)
 	if header == "" {
 		return errUnsigned
 	}
@@ -57,7 +34,7 @@ func (s *source) Verify(request adapters.Request) error {
 		return errMalformed
 	}
 	for _, key := range s.keys {
-		expected := key.sign(seconds, request.Body)
+		expected := key.MAC(seconds, request.Body)
 		for _, signature := range signatures {
 			if hmac.Equal(signature, expected) {
 				return adapters.CheckClock(time.Unix(seconds, 0), request.Time)
@@ -83,12 +60,11 @@ func parseSignatures(header string) (seconds int64, signatures [][]byte) {
 }
 
 func (s *source) Sign(body []byte, deliveryID string, now time.Time) (adapters.Request, error) {
-	signature := hex.EncodeToString(s.keys[0].sign(now.Unix(), body))
 	return adapters.Request{Body: body, Time: now, Header: http.Header{
 		"Content-Type":     {"application/json"},
 		"User-Agent":       {"Willo-Webhooks/1"},
 		"X-Willo-Event":    {gjson.GetBytes(body, "event").Str},
 		"X-Willo-Delivery": {deliveryID},
-		signatureHeader:    {"t=" + strconv.FormatInt(now.Unix(), 10) + ",v1=" + signature},
+		willosig.Header:    {s.keys[0].Sign(now, body)},
 	}}, nil
 }

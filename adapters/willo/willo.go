@@ -7,6 +7,7 @@ import (
 
 	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/internal/willosig"
 )
 
 // Type registers Willo.
@@ -42,7 +43,7 @@ func defaults() config.Source {
 }
 
 type source struct {
-	keys []*signingKey
+	keys []*willosig.Key
 }
 
 func newSource(cfg config.Source) (adapters.Source, error) {
@@ -54,7 +55,7 @@ func newSource(cfg config.Source) (adapters.Source, error) {
 	}
 	s := &source{}
 	for _, secret := range cfg.Secrets {
-		s.keys = append(s.keys, newSigningKey(secret))
+		s.keys = append(s.keys, willosig.NewKey(secret.Reveal()))
 	}
 	return s, nil
 }

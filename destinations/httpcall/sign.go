@@ -45,10 +45,11 @@ func StandardSigner(secrets ...config.Secret) (Signer, error) {
 
 func willoSigner(secrets []config.Secret) (Signer, error) {
 	if len(secrets) > 1 {
-		return nil, errors.New("Willo reads only one signature; give one secret") //nolint:staticcheck // Willo is a name.
+		return nil, errors.New("must be one secret, since Willo reads only one signature")
 	}
+	key := willosig.NewKey(secrets[0].Reveal())
 	return func(header http.Header, _ string, at time.Time, body []byte) {
-		header.Set(willosig.Header, willosig.Sign(secrets[0].Reveal(), at, body))
+		header.Set(willosig.Header, key.Sign(at, body))
 	}, nil
 }
 
