@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 
@@ -19,7 +20,6 @@ import (
 
 const (
 	maxLength = 4096
-	maxNodes  = 500
 
 	// Budgets count bytes handled. A condition's is small because the CMS waits for it.
 	conditionBudget = 2 << 20
@@ -64,18 +64,21 @@ func compile(text string, checks ...expr.Option) (*program, error) {
 	if len(text) > maxLength {
 		return nil, fmt.Errorf("the expression is longer than %d bytes", maxLength)
 	}
-	if _, err := expr.Compile(text, append(language(), append(checks, expr.MaxNodes(maxNodes))...)...); err != nil {
+	if err := checkSize(text); err != nil {
 		return nil, explain(err)
 	}
-	var rewritten rewriter
-	code, err := expr.Compile(text, append(language(), rewritten.options()...)...)
-	if rewritten.err != nil {
-		return nil, rewritten.err
+	if _, err := expr.Compile(text, append(language(), checks...)...); err != nil {
+		return nil, explain(err)
+	}
+	rules := rewriter{rewritten: map[ast.Node]ast.Node{}}
+	code, err := expr.Compile(text, append(language(), rules.options()...)...)
+	if rules.err != nil {
+		return nil, rules.err
 	}
 	if err != nil {
 		return nil, explain(err)
 	}
-	return &program{code: code, usesRaw: rewritten.usesRaw, usesFields: rewritten.usesFields}, nil
+	return &program{code: code, usesRaw: rules.usesRaw, usesFields: rules.usesFields}, nil
 }
 
 func (p *program) run(s *scope) (any, error) {
@@ -93,6 +96,7 @@ func (p *program) run(s *scope) (any, error) {
 var (
 	unknownName  = regexp.MustCompile(`^unknown name (\S+)$`)
 	unknownField = regexp.MustCompile(`^type \*?expression\.(item|actor) has no field (.+)$`)
+	wrongType    = regexp.MustCompile(`^interface conversion: interface \{\} is (.+), not (.+)$`)
 	// longWord may be a secret that a variable put where an expression belongs.
 	longWord = regexp.MustCompile(`[\w+/=-]{20,}`)
 )
@@ -108,6 +112,8 @@ func explain(err error) error {
 		message = fmt.Sprintf("unknown name %q; %s", match[1], config.Suggest(match[1], knownNames()))
 	} else if match := unknownField.FindStringSubmatch(message); match != nil {
 		message = fmt.Sprintf("%s has no field %q; %s", match[1], match[2], config.Suggest(match[2], fieldNames[match[1]]))
+	} else if match := wrongType.FindStringSubmatch(message); match != nil {
+		message = fmt.Sprintf("expected a value of type %s, but got %s", match[2], strings.ReplaceAll(match[1], "interface {}", "any"))
 	}
 	return fmt.Errorf("at character %d: %s", located.From+1, longWord.ReplaceAllString(message, "…"))
 }

@@ -69,10 +69,12 @@ func TestValues(t *testing.T) {
 		`fields.authors[1].lead ? 1 : 2`:        {`1`, `2`},
 		`!fields.hidden && first_publish`:       {`true`, `false`},
 		`item.title matches "(?i)^a "`:          {`true`, `false`},
-		`occurred_at`:                           {`"2026-11-10T14:03:22Z"`, `"0001-01-01T00:00:00Z"`},
-		`occurred_at.Format("2006")`:            {`"2026"`, `"0001"`},
-		`occurred_at > date("2026-01-01")`:      {`true`, `false`},
-		`let n = sequence + 1; {next: n}`:       {`{"next":8}`, `{"next":1}`},
+		`1 < len(lower(title) + "") < 9`:        {`true`, `false`},
+		`((((raw.no ?: raw.no) ?: raw.no) ?: raw.no) ?: raw.no) ?: 1`: {`1`, `1`},
+		`occurred_at`:                      {`"2026-11-10T14:03:22Z"`, `"0001-01-01T00:00:00Z"`},
+		`occurred_at.Format("2006")`:       {`"2026"`, `"0001"`},
+		`occurred_at > date("2026-01-01")`: {`true`, `false`},
+		`let n = sequence + 1; {next: n}`:  {`{"next":8}`, `{"next":1}`},
 	} {
 		t.Run(text, func(t *testing.T) {
 			got, err := build(scalar(text), published, content)
@@ -118,22 +120,28 @@ func TestMappingErrorsSayHowToQuote(t *testing.T) {
 	assert.NotContains(t, err.Error(), "0123456789", "a secret in an expression's place is not echoed")
 }
 
+func TestValueOfTheWrongTypeIsAnError(t *testing.T) {
+	_, err := build(scalar("lower(raw.data.price)"), published, nil)
+	assert.ErrorContains(t, err, "expected a value of type string, but got float64")
+}
+
 func TestConditionsRefusedWhenCompiled(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                                 "empty",
-		`titl == "x"`:                      `did you mean "title"?`,
-		`item.colection == "x"`:            `did you mean "collection"?`,
-		`item.version == "1"`:              "mismatched types",
-		`title`:                            "expected bool",
-		`type = "ping"`:                    "unexpected token",
-		`len(1..1000000000) > 0`:           "ranges",
-		`repeat("a", 1000000000) == ""`:    `unknown name "repeat"`,
-		`reduce([1], #acc + #) == 1`:       "at character",
-		`$env.title == ""`:                 "unknown name",
-		`trim(title, url) == ""`:           "too many arguments",
+		``:                              "empty",
+		`titl == "x"`:                   `did you mean "title"?`,
+		`item.colection == "x"`:         `did you mean "collection"?`,
+		`item.version == "1"`:           "mismatched types",
+		`title`:                         "expected bool",
+		`type = "ping"`:                 "unexpected token",
+		`len(1..1000000000) > 0`:        "ranges",
+		`repeat("a", 1000000000) == ""`: `unknown name "repeat"`,
+		`reduce([1], #acc + #) == 1`:    "at character",
+		`$env.title == ""`:              "unknown name",
+		`trim(title, url) == ""`:        "too many arguments",
+		strings.Repeat("(", 99) + "raw.a" + strings.Repeat(" ?: true)", 99): "more than 500 terms",
 		`title matches url`:                "quoted text",
 		`title matches "(abc){999}"`:       "too complex",
-		strings.Repeat("1+", 600) + "1>0":  "exceeds maximum",
+		strings.Repeat("1+", 600) + "1>0":  "more than 500 terms",
 		strings.Repeat("(", 5000) + "true": "longer than 4096",
 	} {
 		_, err := expression.CompileCondition(text)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
@@ -17,6 +18,9 @@ import (
 type rewriter struct {
 	usesRaw, usesFields bool
 	err                 error
+	// rewritten holds what each node became. The parser gives the b of
+	// `a < b < c` two parents, and it must be rewritten only once.
+	rewritten map[ast.Node]ast.Node
 }
 
 func (r *rewriter) options() []expr.Option {
@@ -46,6 +50,15 @@ func (r *rewriter) options() []expr.Option {
 
 // Visit implements ast.Visitor. It sees a node after its children.
 func (r *rewriter) Visit(at *ast.Node) {
+	original := *at
+	if r.rewritten[original] == nil {
+		r.rewrite(at)
+		r.rewritten[original] = *at
+	}
+	*at = r.rewritten[original]
+}
+
+func (r *rewriter) rewrite(at *ast.Node) {
 	switch node := (*at).(type) {
 	case *ast.IdentifierNode:
 		r.usesRaw = r.usesRaw || node.Value == "raw"
@@ -75,7 +88,11 @@ func (r *rewriter) Visit(at *ast.Node) {
 		}
 		rewriteArguments(node.Name, node.Arguments)
 	case *ast.CallNode:
-		rewriteArguments(node.Callee.String(), node.Arguments)
+		if function, isNamed := node.Callee.(*ast.IdentifierNode); !isNamed {
+			rewriteArguments("", node.Arguments)
+		} else if !strings.HasPrefix(function.Value, "#") {
+			rewriteArguments(function.Value, node.Arguments)
+		}
 	}
 }
 

@@ -111,6 +111,7 @@ var operators = map[string]struct {
 	"+":  {runtime.Add, nil},
 	"-":  {runtime.Subtract, nil},
 	"*":  {runtime.Multiply, nil},
+	"%":  {func(a, b any) any { return runtime.Modulo(a, b) }, nil},
 	"/":  {func(a, b any) any { return runtime.Divide(a, b) }, nil},
 }
 
