@@ -39,7 +39,7 @@ func (i *index) bulk(ctx context.Context, lines []byte) (engine.Results, error) 
 	}
 	results := make(engine.Results, len(reply.Items))
 	for n, item := range reply.Items {
-		if item.Delete != nil && item.Delete.Status == http.StatusNotFound {
+		if item.Delete != nil && item.Delete.absent() {
 			results[n] = engine.OutcomeOf(nil)
 		} else {
 			results[n] = engine.OutcomeOf(cmp.Or(item.Index, item.Delete, &result{Status: http.StatusBadGateway}).err())
@@ -78,6 +78,10 @@ var (
 	// All documents have the same top-level fields, so an index that forbids one takes none.
 	forbiddenField = regexp.MustCompile(`dynamic introduction of \[.*\] within \[_doc\]`)
 )
+
+func (r *result) absent() bool {
+	return r.Status == http.StatusNotFound && (r.Error == nil || r.Error.Type == "index_not_found_exception")
+}
 
 func (r *result) err() error {
 	reply := httpcall.Reply{Status: r.Status, Body: []byte(r.Error.String())}

@@ -73,9 +73,9 @@ type index struct {
 	name string
 }
 
-// Exists counts, which takes only the right to read, and works on an alias.
+// Exists uses GET, since only the body tells the engine's 404 from a proxy's.
 func (i *index) Exists(ctx context.Context) (bool, error) {
-	found, err := i.api.Get(ctx, i.name+"/_count").Found()
+	found, err := i.api.Get(ctx, i.name+"/_settings/index.uuid").Found()
 	return found != nil, err
 }
 
