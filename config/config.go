@@ -57,26 +57,6 @@ type Source struct {
 	Section *Section
 }
 
-// Source returns the source with that name.
-func (c *Config) Source(name string) (Source, bool) {
-	for _, source := range c.Sources {
-		if source.Name == name {
-			return source, true
-		}
-	}
-	return Source{}, false
-}
-
-// Destination returns the destination with that name.
-func (c *Config) Destination(name string) (Destination, bool) {
-	for _, destination := range c.Destinations {
-		if destination.Name == name {
-			return destination, true
-		}
-	}
-	return Destination{}, false
-}
-
 // Catalog gives the defaults of each type of source and destination, by type name.
 type Catalog struct {
 	Sources      map[string]Source

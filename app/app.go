@@ -1,0 +1,100 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/cmsgate/cmsgate/gateway"
+	"github.com/cmsgate/cmsgate/ingest"
+	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/store"
+	"github.com/cmsgate/cmsgate/worker"
+)
+
+// App is a gateway with its data directory open.
+type App struct {
+	Log     *slog.Logger
+	DB      *store.DB
+	Queue   *queue.Queue
+	Ingest  *ingest.Ingest
+	Gateway *gateway.Gateway
+
+	plan   atomic.Pointer[Plan]
+	worker *worker.Worker
+}
+
+// Open opens the data directory and puts a plan into effect. Nothing is
+// received or delivered until Serve.
+func Open(ctx context.Context, plan *Plan, log *slog.Logger) (*App, error) {
+	db, err := store.Open(ctx, plan.Config.DataDir, log)
+	if err != nil {
+		return nil, err
+	}
+	a := &App{Log: log, DB: db, Queue: queue.New(db, log), worker: worker.New(worker.Targets{})}
+	if err := a.assemble(ctx, plan); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return a, nil
+}
+
+func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
+	if a.Ingest, err = ingest.New(ctx, a.DB, a.Queue, a.Log); err != nil {
+		return err
+	}
+	a.Gateway = gateway.New(a.Ingest, a.Log)
+	return a.Apply(ctx, plan)
+}
+
+// Close releases the data directory. Call it after Serve has returned.
+func (a *App) Close() error { return a.DB.Close() }
+
+// Plan returns the plan in effect.
+func (a *App) Plan() *Plan { return a.plan.Load() }
+
+// pacingKeys change when a destination is called, but not where or with what.
+var pacingKeys = []string{"timeout", "concurrency", "retry", "rate_limit", "settle", "quiet", "max_wait", "min_interval", "max_per_day"}
+
+// Fingerprint changes when the destination's address, credentials or content do.
+func (d PlannedDestination) Fingerprint() string { return d.Section.Fingerprint(pacingKeys...) }
+
+// Apply puts a plan's sources and destinations into effect, all at once or not
+// at all. A destination that the plan no longer has is parked with its work.
+func (a *App) Apply(ctx context.Context, plan *Plan) error {
+	sources := map[string]ingest.Source{}
+	for _, s := range plan.Sources {
+		sources[s.Name] = ingest.Source{Name: s.Name, Provider: s.Type, Adapter: s.Adapter, Settle: s.Settle}
+	}
+	return a.DB.Write(ctx, func(tx *store.Tx) error {
+		routes := make([]ingest.Route, len(plan.Destinations))
+		// Hooks run in order: the worker knows a destination before its line opens.
+		tx.AfterCommit(func() {
+			a.parkRemoved(plan)
+			a.worker.SetTargets(plan.Targets())
+			a.Ingest.SetSources(sources)
+			a.Ingest.SetRoutes("config", routes)
+			a.plan.Store(plan)
+		})
+		for n, d := range plan.Destinations {
+			line, err := a.Queue.Open(tx, queue.Destination{Name: d.Name, Policy: d.Policy, Fingerprint: d.Fingerprint()})
+			if err != nil {
+				return err
+			}
+			routes[n] = ingest.Route{Line: line, Filter: d.Filter}
+		}
+		return nil
+	})
+}
+
+func (a *App) parkRemoved(next *Plan) {
+	previous := a.Plan()
+	if previous == nil {
+		return
+	}
+	for _, d := range previous.Destinations {
+		if _, err := next.Destination(d.Name); err != nil {
+			a.Queue.Park(d.Name)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package ingest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/expression"
+)
+
+// Filter is a compiled `match`.
+type Filter struct {
+	match config.Match
+	types []event.Type
+	when  *expression.Condition
+}
+
+// FilterError names the key of `match` that is wrong.
+type FilterError struct {
+	Key string
+	Err error
+}
+
+func (e *FilterError) Error() string { return e.Key + ": " + e.Err.Error() }
+
+// NewFilter compiles a match. Its error is a *FilterError.
+func NewFilter(match config.Match) (*Filter, error) {
+	f := &Filter{match: match}
+	var known []string
+	for _, t := range event.Types() {
+		known = append(known, string(t))
+	}
+	for _, name := range match.Types {
+		if !slices.Contains(known, strings.ToLower(name)) {
+			return nil, &FilterError{"types", fmt.Errorf("%q is not an event type; %s", name, config.Suggest(name, known))}
+		}
+		f.types = append(f.types, event.Type(strings.ToLower(name)))
+	}
+	if len(f.types) == 0 {
+		f.types = []event.Type{event.Published, event.Removed, event.SiteDeployed, event.SiteChanged}
+	}
+	if match.When != "" {
+		var err error
+		if f.when, err = expression.CompileCondition(match.When); err != nil {
+			return nil, &FilterError{"when", err}
+		}
+	}
+	return f, nil
+}
+
+// Types returns the event types that pass.
+func (f *Filter) Types() []event.Type { return f.types }
+
+// HasSource reports whether events of a source can pass.
+func (f *Filter) HasSource(source string) bool { return allows(f.match.Sources, source) }
+
+// NamesCollection reports whether the match lists a collection by name.
+func (f *Filter) NamesCollection(collection string) bool {
+	return len(f.match.Collections) > 0 && allows(f.match.Collections, collection)
+}
+
+// Selects applies all of the match but `when`.
+func (f *Filter) Selects(e *event.Event) bool {
+	if !f.HasSource(e.Source) || !slices.Contains(f.types, e.Type) {
+		return false
+	}
+	return e.Item == nil || (allows(f.match.Collections, e.Item.Collection) && allows(f.match.Locales, e.Item.Locale))
+}
+
+// Matches applies the whole match. content may be nil.
+func (f *Filter) Matches(e *event.Event, content *event.Content) (bool, error) {
+	if selected := f.Selects(e); !selected || f.when == nil {
+		return selected, nil
+	}
+	return f.when.Matches(e, content)
+}
+
+func allows(list []string, value string) bool {
+	return len(list) == 0 || slices.ContainsFunc(list, func(listed string) bool { return strings.EqualFold(listed, value) })
+}
