@@ -50,12 +50,18 @@ func sampleSecret() string {
 type settings struct {
 	// URLToken stands in for a signature on webhooks without secure delivery.
 	URLToken config.Secret `yaml:"url_token"`
+	API      *apiSettings  `yaml:"api"`
 }
 
 type source struct {
 	verifiers []*standardwebhooks.Webhook
 	token     config.Secret
-	// site stands in when a body names no instance. It is known only with `api`.
+	section   *config.Section
+
+	// The rest is known only with `api`.
+	api    apiSettings
+	reader adapters.Reader
+	// site stands in when a body names no instance.
 	site string
 }
 
@@ -74,7 +80,7 @@ func newSource(cfg config.Source) (adapters.Source, error) {
 	case !signed && !validToken.MatchString(own.URLToken.Reveal()):
 		return nil, cfg.Section.Errorf("url_token", "must be at least 16 letters, digits, - or _; make one with `openssl rand -hex 24`")
 	}
-	s := &source{token: own.URLToken}
+	s := &source{token: own.URLToken, section: cfg.Section}
 	for _, secret := range cfg.Secrets {
 		verifier, err := standardwebhooks.NewWebhook(secret.Reveal())
 		if err != nil {
@@ -82,7 +88,23 @@ func newSource(cfg config.Source) (adapters.Source, error) {
 		}
 		s.verifiers = append(s.verifiers, verifier)
 	}
+	if own.API != nil {
+		reader, err := newInstance(cfg, *own.API)
+		if err != nil {
+			return nil, err
+		}
+		s.api, s.reader, s.site = *own.API, reader, reader.site
+	}
 	return s, nil
+}
+
+func (s *source) Reader() adapters.Reader { return s.reader }
+
+func (s *source) CheckIndexable() error {
+	if s.reader != nil {
+		return nil
+	}
+	return s.section.Errorf("api", "is required to feed an index, since Agility's webhooks carry no content; add it, or leave this source out of the index's match.sources")
 }
 
 const longestRegion = len("us2")

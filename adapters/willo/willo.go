@@ -44,6 +44,8 @@ func defaults() config.Source {
 
 type source struct {
 	keys []*willosig.Key
+	// reader is nil without `site_url`.
+	reader adapters.Reader
 }
 
 func newSource(cfg config.Source) (adapters.Source, error) {
@@ -57,5 +59,13 @@ func newSource(cfg config.Source) (adapters.Source, error) {
 	for _, secret := range cfg.Secrets {
 		s.keys = append(s.keys, willosig.NewKey(secret.Reveal()))
 	}
+	if cfg.SiteURL != nil {
+		s.reader = newSite(cfg.SiteURL.Reveal())
+	}
 	return s, nil
 }
+
+func (s *source) Reader() adapters.Reader { return s.reader }
+
+// CheckIndexable passes without `site_url` too: events have a title and a URL.
+func (*source) CheckIndexable() error { return nil }
