@@ -10,6 +10,7 @@ import (
 	"github.com/cmsgate/cmsgate/ingest"
 	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/store"
+	"github.com/cmsgate/cmsgate/subscriptions"
 	"github.com/cmsgate/cmsgate/worker"
 )
 
@@ -20,6 +21,8 @@ type App struct {
 	Queue   *queue.Queue
 	Ingest  *ingest.Ingest
 	Gateway *gateway.Gateway
+
+	Subscriptions *subscriptions.Service
 
 	plan   atomic.Pointer[Plan]
 	worker *worker.Worker
@@ -44,6 +47,8 @@ func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	a.Gateway = gateway.New(a.Ingest, a.Log)
+	a.Subscriptions = subscriptions.New(a.DB, a.Queue, a.Ingest, a.Log)
+	a.Gateway.ServeSubscriptions(a.Subscriptions)
 	return a.Apply(ctx, plan)
 }
 
@@ -66,7 +71,7 @@ func (a *App) Apply(ctx context.Context, plan *Plan) error {
 	for _, s := range plan.Sources {
 		sources[s.Name] = ingest.Source{Name: s.Name, Provider: s.Type, Adapter: s.Adapter, Settle: s.Settle}
 	}
-	return a.DB.Write(ctx, func(tx *store.Tx) error {
+	err := a.DB.Write(ctx, func(tx *store.Tx) error {
 		routes := make([]ingest.Route, len(plan.Destinations))
 		// Hooks run in order: the worker knows a destination before its line opens.
 		tx.AfterCommit(func() {
@@ -85,6 +90,10 @@ func (a *App) Apply(ctx context.Context, plan *Plan) error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return a.Subscriptions.Apply(ctx, plan.Subscriptions)
 }
 
 func (a *App) parkRemoved(next *Plan) {

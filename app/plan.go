@@ -11,6 +11,7 @@ import (
 	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/ingest"
 	"github.com/cmsgate/cmsgate/queue/asynqrunner"
+	"github.com/cmsgate/cmsgate/subscriptions"
 	"github.com/cmsgate/cmsgate/worker"
 )
 
@@ -27,6 +28,8 @@ type Plan struct {
 	Destinations []PlannedDestination
 	// Redis is nil when workers run inside the gateway.
 	Redis *asynqrunner.Options
+	// Subscriptions is nil when they are off.
+	Subscriptions *subscriptions.Settings
 }
 
 // PlannedSource is a source and its adapter.
@@ -67,7 +70,7 @@ func (r Registry) Load(path string) (*Plan, error) {
 		planned, err := planDestination(destinationTypes[destination.Type], destination)
 		plan.Destinations, problems = append(plan.Destinations, planned), append(problems, err)
 	}
-	if err := errors.Join(append(problems, plan.planRedis())...); err != nil {
+	if err := errors.Join(append(problems, plan.planRedis(), plan.planSubscriptions())...); err != nil {
 		return nil, err
 	}
 	return plan, nil
@@ -97,6 +100,13 @@ func (p *Plan) planRedis() error {
 	return nil
 }
 
+func (p *Plan) planSubscriptions() (err error) {
+	if p.Config.Subscriptions != nil {
+		p.Subscriptions, err = subscriptions.NewSettings(p.Config.Subscriptions)
+	}
+	return err
+}
+
 // Source returns the planned source with a name.
 func (p *Plan) Source(name string) (PlannedSource, error) {
 	return named("source", name, p.Sources, func(s PlannedSource) string { return s.Name })
@@ -122,6 +132,9 @@ func (p *Plan) Targets() worker.Targets {
 	targets := worker.Targets{ByName: map[string]worker.Target{}}
 	for _, d := range p.Destinations {
 		targets.ByName[d.Name] = worker.Target{Target: d.Target, Redactor: &d.Section.Redactor}
+	}
+	if p.Subscriptions != nil {
+		targets.Unseal = p.Subscriptions.Unseal
 	}
 	return targets
 }

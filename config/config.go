@@ -17,6 +17,8 @@ type Config struct {
 	// Sources and Destinations are in the file's order.
 	Sources      []Source
 	Destinations []Destination
+	// Subscriptions is nil unless the file has the key.
+	Subscriptions *Subscriptions
 	// Root locates errors in the top-level keys.
 	Root *Section
 }

@@ -35,7 +35,7 @@ func Parse(text, path string, catalog Catalog) (*Config, error) {
 	}
 	cfg := defaults()
 	cfg.Root = root
-	root.common = []string{"sources", "destinations"}
+	root.common = []string{"sources", "destinations", "subscriptions"}
 	if err := root.Decode(cfg); err != nil {
 		return nil, err
 	}
@@ -43,6 +43,9 @@ func Parse(text, path string, catalog Catalog) (*Config, error) {
 		return nil, err
 	}
 	if cfg.Destinations, err = decodeNamed(root, "destinations", catalog.destination); err != nil {
+		return nil, err
+	}
+	if cfg.Subscriptions, err = decodeSubscriptions(root); err != nil {
 		return nil, err
 	}
 	if err := cfg.validate(); err != nil {

@@ -3,8 +3,8 @@ package config
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
-	"time"
 )
 
 // minSealingSecret keeps a copy of the database from being worth a guessing attack.
@@ -17,10 +17,30 @@ type Subscriptions struct {
 	MaxPerKey int      `yaml:"max_per_key" min:"1"`
 	// Allow lists the ranges that targets may be in, over HTTP too, though they are not public.
 	Allow []Network `yaml:"allow"`
+	// Policy applies to each subscription.
+	Policy `yaml:",inline"`
+}
 
-	Timeout     time.Duration `yaml:"timeout"     min:"1ms"`
-	Concurrency int           `yaml:"concurrency" min:"1"`
-	Retry       Retry         `yaml:"retry"`
+func decodeSubscriptions(root *Section) (*Subscriptions, error) {
+	node, at := root.find("subscriptions")
+	if node == nil {
+		return nil, nil
+	}
+	section := &Section{node: node, at: at, dir: root.dir, env: root.env, kind: Stream}
+	subscriptions := &Subscriptions{MaxPerKey: 100, Policy: DefaultPolicy(Stream)}
+	// Few calls each, so that targets that hang cannot take up all of a worker.
+	subscriptions.Concurrency = 4
+	if err := section.Decode(subscriptions); err != nil {
+		return nil, err
+	}
+	if len(subscriptions.Secret) == 0 || slices.ContainsFunc(subscriptions.Secret, func(s Secret) bool { return len(s) < minSealingSecret }) {
+		return nil, section.Errorf("secret", "must have at least %d characters; make one with: openssl rand -hex 32", minSealingSecret)
+	}
+	// The rules between a policy's keys are those of any destination.
+	asDestination := Destination{Policy: subscriptions.Policy, Section: section}
+	err := asDestination.validate(nil)
+	subscriptions.Policy = asDestination.Policy
+	return subscriptions, err
 }
 
 // Network is a range of addresses, written "10.0.0.0/8", or a single address.

@@ -34,6 +34,7 @@ const (
 // Run is the part of the contract that every stream and trigger sits. keys sets
 // up a target that behaves in some way, and returns the config that calls it.
 func Run(t *testing.T, kind destinations.Type, keys func(*testing.T, Behaviour) string) {
+	t.Helper()
 	t.Run("sets the target of its kind", func(t *testing.T) {
 		subject := New(t, kind, keys(t, Accepts))
 		assert.Equal(t, kind.Defaults.Kind == config.Stream, subject.Stream != nil)
@@ -102,6 +103,7 @@ var answers = map[Behaviour]Answer{
 // RunHTTP is the whole contract of a destination that calls over HTTP. keys
 // returns the config for a server's origin, with Secret as its credential.
 func RunHTTP(t *testing.T, kind destinations.Type, keys func(origin string) string) {
+	t.Helper()
 	Run(t, kind, func(t *testing.T, behaviour Behaviour) string {
 		t.Helper()
 		receiver := NewReceiver(t, answers[behaviour])
