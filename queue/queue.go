@@ -119,6 +119,11 @@ func (q *Queue) Open(tx *store.Tx, destination Destination) (*Line, error) {
 	if err := tx.Exec(`UPDATE lanes SET due = ?2, queued_at = ?2 WHERE destination = ?1 AND due > ?2 AND queued_at > ?2`, row.id, q.now()); err != nil {
 		return nil, err
 	}
+	if row.kind == config.Trigger {
+		if err := repace(tx, row.id, destination.Policy); err != nil {
+			return nil, err
+		}
+	}
 	line, open := q.Line(destination.Name)
 	if !open || line.ID != row.id {
 		line = &Line{ID: row.id, Name: destination.Name, busy: map[int64]struct{}{}}

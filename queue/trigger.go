@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/store"
@@ -31,6 +32,15 @@ func (triggerRules) enqueue(tx *store.Tx, line *Line, job Job, now store.Time) e
 			queued_at = iif(sequence > covered, queued_at, ?3),
 			due = iif(deadline = 0 AND failing_since = 0, min(?3 + ?4, iif(sequence > covered, queued_at, ?3) + ?5), due)`,
 		line.ID, job.Sequence, now, int64(policy.Quiet), int64(policy.MaxWait))
+}
+
+// repace times a pending call by the present policy, so that a shorter wait or
+// a raised max_per_day need not sit out what the old one decided.
+func repace(tx *store.Tx, destination int64, policy config.Policy) error {
+	return tx.Exec(`
+		UPDATE lanes SET due = min(queued_at + ?3,
+			?2 + coalesce((SELECT queued_at FROM jobs WHERE destination = ?1 AND item = 0 ORDER BY sequence DESC LIMIT 1), 0))
+		WHERE destination = ?1 AND deadline = 0 AND failing_since = 0`, destination, int64(policy.Quiet), int64(policy.MaxWait))
 }
 
 func (r triggerRules) claim(t *turn, granted allowance, loader Loader) ([]*flight, error) {
