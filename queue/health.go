@@ -13,7 +13,8 @@ const (
 	// downAfter is how many jobs in a row must fail their first attempt before
 	// the destination is blamed. Retries prove nothing: their items may be bad.
 	downAfter = 5
-	// maxProbePause is short because a good event may be waiting behind bad ones.
+	// Pauses between probes are short because a good event may be waiting behind bad ones.
+	minProbePause = 250 * time.Millisecond
 	maxProbePause = 5 * time.Second
 	// maxRetryAfter keeps one absurd header from stopping a destination for good.
 	maxRetryAfter = time.Hour
@@ -89,7 +90,7 @@ func (h *health) failed(f finished, retry config.Retry, now store.Time) {
 		h.failedProbes++
 	}
 	if h.down = h.down || h.failures >= downAfter; h.down {
-		pause := max(min(retry.First, time.Second), time.Duration(now-h.failingSince)/20)
+		pause := max(min(retry.First, minProbePause), time.Duration(now-h.failingSince)/10)
 		h.notBefore = max(h.notBefore, now+int64(min(pause, retry.Max, maxProbePause)))
 	}
 }
