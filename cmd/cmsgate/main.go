@@ -43,7 +43,12 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		c.serveCommand(),
 		c.workerCommand(),
+		c.initCommand(),
 		c.checkCommand(),
+		c.healthCommand(),
+		versionCommand(),
+		c.sendCommand(),
+		demoCommand(),
 	)
 	return root
 }

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cmsgate/cmsgate/adapters"
+	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/internal/sender"
+)
+
+// sampleID is far above a real site's ids, so that a sample overwrites no real item.
+const sampleID = "2000000000"
+
+type sendOptions struct {
+	sample     adapters.Sample
+	page       bool
+	file       string
+	url        string
+	deliveryID string
+}
+
+func (c *cli) sendCommand() *cobra.Command {
+	var options sendOptions
+	cmd := &cobra.Command{
+		Use:   "send SOURCE [FILE]",
+		Short: "Sign a sample, or the body in FILE, as the source's CMS would, and post it",
+		Long: "Sign a sample, or the body in FILE, as the source's CMS would, and post it to the gateway.\n" +
+			"The event is real: it reaches your destinations. Send --type content.removed to take a sample out again.",
+		Example: "  cmsgate send blog\n  cmsgate send site --type content.removed --id 39\n  cmsgate send site payload.json",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 {
+				options.file = args[1]
+			}
+			return c.send(cmd, args[0], options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&options.sample.Type), "type", string(event.Published), "the sample's event `TYPE`")
+	flags.StringVar(&options.sample.Item.ID, "id", sampleID, "the sample's item `ID`")
+	flags.StringVar(&options.sample.Item.Collection, "collection", "", "the sample's collection `NAME`")
+	flags.StringVar(&options.sample.Item.Locale, "locale", "", "the sample's `LOCALE`")
+	flags.StringVar(&options.sample.Item.Title, "title", "", "the sample's `TITLE`")
+	flags.BoolVar(&options.page, "page", false, "make the sample a page, not a content item")
+	flags.BoolVar(&options.sample.AwaitsDeploy, "held", false, "make the sample wait for the next deploy")
+	flags.TimeVar(&options.sample.Time, "time", time.Time{}, []string{time.RFC3339Nano}, "the sample's `TIME`, such as 2027-01-02T15:04:05Z (default: now)")
+	flags.StringVar(&options.deliveryID, "delivery-id", "", "the delivery's `ID`, to play a retry (default: a new one)")
+	flags.StringVar(&options.url, "url", "", "the gateway's `URL` (default: from the config)")
+	return cmd
+}
+
+func (c *cli) send(cmd *cobra.Command, name string, options sendOptions) error {
+	plan, err := c.load()
+	if err != nil {
+		return err
+	}
+	source, err := plan.Source(name)
+	if err != nil {
+		return err
+	}
+	body, err := options.body(source.Adapter)
+	if err != nil {
+		return err
+	}
+	base, err := config.ParseURL(cmp.Or(options.url, gatewayURL(plan.Config)))
+	if err != nil {
+		return fmt.Errorf("--url %w", err)
+	}
+	reply, err := sender.New(base.Reveal(), source.Name, source.Adapter, 1).Post(cmd.Context(), body, cmp.Or(options.deliveryID, rand.Text()))
+	if err != nil {
+		return fmt.Errorf("no gateway answered at %s (is `cmsgate serve` running?): %w", base, err)
+	}
+	if reply.Code != http.StatusOK {
+		return fmt.Errorf("refused with %d: %s", reply.Code, reply.Error)
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), reply.Code, reply.Status, reply.EventID)
+	return nil
+}
+
+func (o sendOptions) body(adapter adapters.Source) ([]byte, error) {
+	if o.file == "" {
+		o.sample.Type = event.Type(strings.ToLower(string(o.sample.Type)))
+		if o.page {
+			o.sample.Item.Kind = event.KindPage
+		}
+		return adapter.Sample(o.sample)
+	}
+	if o.file == "-" {
+		o.file = "/dev/stdin"
+	}
+	text, err := config.ReadText(o.file)
+	if err == nil && strings.TrimSpace(text) == "" {
+		err = errors.New(o.file + " is empty")
+	}
+	return []byte(text), err
+}
+
+// localURL is where this machine reaches the public listener.
+func localURL(cfg *config.Config) *url.URL {
+	host, port, _ := net.SplitHostPort(cfg.Listen) // Loading has checked it.
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	address := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
+	if cfg.TLS.Enabled() {
+		address.Scheme = "https"
+	}
+	return address
+}
+
+// gatewayURL is localURL, but by the name that an automatic certificate is for.
+func gatewayURL(cfg *config.Config) string {
+	if cfg.TLS.Automatic() {
+		return "https://" + cfg.TLS.Domains[0]
+	}
+	return localURL(cfg).String()
+}
