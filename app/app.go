@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cmsgate/cmsgate/gateway"
+	"github.com/cmsgate/cmsgate/gateway/admin"
+	"github.com/cmsgate/cmsgate/gateway/certs"
 	"github.com/cmsgate/cmsgate/ingest"
+	"github.com/cmsgate/cmsgate/operate"
 	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/store"
 	"github.com/cmsgate/cmsgate/subscriptions"
@@ -23,9 +27,15 @@ type App struct {
 	Gateway *gateway.Gateway
 
 	Subscriptions *subscriptions.Service
+	Operate       *operate.Service
+	Admin         *admin.Server
 
 	plan   atomic.Pointer[Plan]
 	worker *worker.Worker
+	// tokenMaking keeps two requests from each generating an admin token.
+	tokenMaking sync.Mutex
+	// certificates is nil without TLS.
+	certificates atomic.Pointer[certs.Source]
 }
 
 // Open opens the data directory and puts a plan into effect. Nothing is
@@ -49,6 +59,9 @@ func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
 	a.Gateway = gateway.New(a.Ingest, a.Log)
 	a.Subscriptions = subscriptions.New(a.DB, a.Queue, a.Ingest, a.Log)
 	a.Gateway.ServeSubscriptions(a.Subscriptions)
+	if err := a.assembleAdmin(plan.Config.DataDir); err != nil {
+		return err
+	}
 	return a.Apply(ctx, plan)
 }
 

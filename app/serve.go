@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/queue/asynqrunner"
 	"github.com/cmsgate/cmsgate/worker"
@@ -19,22 +18,32 @@ import (
 // Listeners are the sockets that Serve answers on, and closes.
 type Listeners struct {
 	Public net.Listener
+	Admin  net.Listener
 }
 
 // Listen opens the sockets that the config names.
 func (a *App) Listen(ctx context.Context) (Listeners, error) {
-	public, err := new(net.ListenConfig).Listen(ctx, "tcp", a.Plan().Config.Listen)
+	public, err := a.listenPublic(ctx)
 	if err != nil {
 		return Listeners{}, fmt.Errorf("listen: %w", err)
 	}
-	return Listeners{Public: public}, nil
+	private, err := a.listenAdmin(ctx)
+	if err != nil {
+		return Listeners{}, errors.Join(err, public.Close())
+	}
+	return Listeners{Public: public, Admin: private}, nil
 }
 
 // Serve receives and delivers until ctx ends, then finishes what is under way.
 func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return a.Work(ctx) })
-	group.Go(func() error { return serveHTTP(ctx, gateway.NewServer(a.Gateway.Echo, a.Log), listeners.Public) })
+	finished := make(chan struct{})
+	group.Go(func() error {
+		defer close(finished)
+		return a.Work(ctx)
+	})
+	group.Go(func() error { return a.servePublic(ctx, listeners.Public, finished) })
+	group.Go(func() error { return a.serveAdmin(ctx, listeners.Admin) })
 	a.Log.Info("listening", "address", listeners.Public.Addr().String(), "sources", len(a.Plan().Sources), "destinations", len(a.Plan().Destinations))
 	defer a.Log.Info("stopped")
 	return group.Wait()

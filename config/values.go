@@ -1,6 +1,8 @@
 package config
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net/url"
@@ -18,6 +20,13 @@ type Secret string
 
 // Reveal returns the text, for the one place that has to send or compare it.
 func (s Secret) Reveal() string { return string(s) }
+
+// Matches compares in a time that tells nothing of the secret, its length included.
+// Nothing matches an empty secret.
+func (s Secret) Matches(offered string) bool {
+	own, other := sha256.Sum256([]byte(s)), sha256.Sum256([]byte(offered))
+	return subtle.ConstantTimeCompare(own[:], other[:]) == 1 && s != ""
+}
 
 func (Secret) String() string { return mask }
 

@@ -22,6 +22,8 @@ const (
 	Held Verdict = "held"
 	// Unreadable deliveries were verified but could not be parsed.
 	Unreadable Verdict = "unreadable"
+	// Replayed entries are no deliveries: each sends an earlier event again, to one destination.
+	Replayed Verdict = "replayed"
 )
 
 // Entry is one row of the log. Event.Sequence is its place.

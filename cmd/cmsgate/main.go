@@ -20,9 +20,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "cmsgate:", err)
-		os.Exit(1)
+	if cmd, err := newRoot().ExecuteContextC(ctx); err != nil {
+		os.Exit(report(cmd, err))
 	}
 }
 
@@ -48,6 +47,9 @@ func newRoot() *cobra.Command {
 		c.healthCommand(),
 		versionCommand(),
 		c.sendCommand(),
+		c.statusCommand(),
+		c.pauseCommand(),
+		c.resumeCommand(),
 		demoCommand(),
 	)
 	return root

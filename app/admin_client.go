@@ -1,0 +1,99 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/gateway/admin"
+	"github.com/cmsgate/cmsgate/store"
+)
+
+// lockPatience is how long a command waits for a gateway that is starting, or for another command.
+const lockPatience = 10 * time.Second
+
+// Connection is a command's way to the admin API.
+type Connection struct {
+	admin.Client
+	// Stopped is the gateway, opened by this process because none was running. It is nil otherwise.
+	Stopped *App
+}
+
+// Connect calls use with the API of the gateway that holds the plan's data
+// directory. If none does, it opens the directory and answers for itself, so
+// that a command has one way to do its work.
+func Connect(ctx context.Context, plan *Plan, log *slog.Logger, use func(Connection) error) error {
+	for giveUp := time.Now().Add(lockPatience); ; time.Sleep(20 * time.Millisecond) {
+		a, err := openStopped(ctx, plan, log)
+		if err == nil {
+			return errors.Join(a.answerCommand(ctx, use), a.Close())
+		}
+		if !errors.Is(err, store.ErrLocked) {
+			return err
+		}
+		client, err := findRunning(plan.Config)
+		switch {
+		case err == nil:
+			return use(Connection{Client: client})
+		case !errors.Is(err, fs.ErrNotExist):
+			return err
+		case ctx.Err() != nil || time.Now().After(giveUp):
+			return fmt.Errorf("%s is held by another command, or by a gateway that is not listening yet; try again", plan.Config.DataDir)
+		}
+	}
+}
+
+func findRunning(cfg *config.Config) (admin.Client, error) {
+	address, err := os.ReadFile(filepath.Join(cfg.DataDir, adminAddressFile))
+	if err != nil {
+		return admin.Client{}, err
+	}
+	token, err := ReadAdminToken(cfg)
+	return admin.Client{Address: strings.TrimSpace(string(address)), Token: token}, err
+}
+
+// openStopped refuses to let root leave files that the gateway's own user could not open.
+func openStopped(ctx context.Context, plan *Plan, log *slog.Logger) (*App, error) {
+	dir := plan.Config.DataDir
+	if info, err := os.Stat(dir); err == nil && os.Geteuid() == 0 {
+		if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 0 {
+			if _, err := os.Stat(filepath.Join(dir, store.FileName)); err == nil {
+				lock, err := store.Lock(dir)
+				if err != nil {
+					return nil, err
+				}
+				defer lock.Close()
+			}
+			return nil, fmt.Errorf("the gateway is not running, and %s belongs to user %d; start it, or run this command with sudo -u '#%[2]d'", dir, owner)
+		}
+	}
+	return Open(ctx, plan, log)
+}
+
+func (a *App) answerCommand(ctx context.Context, use func(Connection) error) error {
+	token, err := a.ensureAdminToken()
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var group errgroup.Group
+	group.Go(func() error { return a.answerAdmin(ctx, listener) })
+	err = use(Connection{Client: admin.Client{Address: listener.Addr().String(), Token: token}, Stopped: a})
+	stop()
+	return errors.Join(err, group.Wait())
+}

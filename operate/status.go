@@ -1,0 +1,232 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/dedupe"
+	"github.com/cmsgate/cmsgate/gateway"
+	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/store"
+)
+
+// Status is the gateway at a glance.
+type Status struct {
+	Problems      []Problem           `json:"problems"      doc:"What asks for the operator; empty when all is well."`
+	Serving       bool                `json:"serving"       doc:"False when a command has opened the data directory of a stopped gateway."`
+	StartedAt     time.Time           `json:"started_at,omitzero"`
+	Runner        string              `json:"runner"        enum:"in-process,asynq"`
+	Sources       []SourceStatus      `json:"sources"`
+	Destinations  []DestinationStatus `json:"destinations"`
+	Subscriptions Subscriptions       `json:"subscriptions"`
+	Parked        []Parked            `json:"parked"        doc:"Names that have data and are no longer in the config."`
+	Refusals      []gateway.Refusal   `json:"refusals"      doc:"Refused requests since start-up, by source and cause."`
+	Storage       Storage             `json:"storage"`
+}
+
+// SourceStatus is one source of the config.
+type SourceStatus struct {
+	Name         string    `json:"name"`
+	Type         string    `json:"type"`
+	Health       Health    `json:"health"   enum:"healthy,silent,refusing"`
+	LastReceived time.Time `json:"last_received,omitzero"`
+	Received     int64     `json:"received_24h"`
+	Unreadable   int64     `json:"unreadable_24h"`
+	Held         int64     `json:"held"     doc:"Events that wait for a deploy, counted up to 3,000."`
+	HeldSince    time.Time `json:"held_since,omitzero"`
+}
+
+// Health is the condition of a source or a destination, in a word.
+type Health string
+
+// The conditions.
+const (
+	Healthy Health = "healthy"
+	// Silent sources have sent nothing yet.
+	Silent Health = "silent"
+	// Refusing sources had their latest request refused for its signature or token.
+	Refusing Health = "refusing"
+	// Failing destinations have jobs that are being retried.
+	Failing Health = "failing"
+	// Down destinations fail every call, and are probed one call at a time.
+	Down Health = "down"
+	// Stalled destinations have work that no worker starts.
+	Stalled  Health = "stalled"
+	Paused   Health = "paused"
+	Disabled Health = "disabled"
+)
+
+// DestinationStatus is one destination of the config.
+type DestinationStatus struct {
+	Name   string      `json:"name"`
+	Type   string      `json:"type"`
+	Kind   config.Kind `json:"kind"   enum:"stream,index,trigger"`
+	Health Health      `json:"health" enum:"healthy,failing,down,stalled,paused,disabled"`
+	Work
+	LastError    string    `json:"last_error,omitempty"`
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	LastSuccess  time.Time `json:"last_success,omitzero" doc:"The latest since start-up."`
+}
+
+// Subscriptions sums up all subscriptions, of which there can be thousands.
+type Subscriptions struct {
+	Count   int `json:"count"`
+	Failing int `json:"failing"`
+	Work
+}
+
+// Parked is a source or a destination that has left the config.
+type Parked struct {
+	Name string `json:"name"`
+	Role string `json:"role" enum:"source,destination"`
+	Work
+}
+
+// Storage is the data directory's use of its disk.
+type Storage struct {
+	DatabaseBytes uint64 `json:"database_bytes"`
+	WALBytes      uint64 `json:"wal_bytes"`
+	FreeBytes     uint64 `json:"free_bytes"`
+}
+
+// Status reports on everything.
+func (s *Service) Status(ctx context.Context) (Status, error) {
+	status := Status{
+		StartedAt: store.TimeFrom(s.started.Load()), Serving: s.started.Load() != 0, Runner: "in-process",
+		Parked: []Parked{}, Refusals: append([]gateway.Refusal{}, s.parts.Refusals.List()...),
+	}
+	if s.parts.Config().Queue.Redis != "" {
+		status.Runner = "asynq"
+	}
+	q := s.parts.DB.Reader(ctx)
+	if err := cmp.Or(s.describeSources(q, &status), s.describeDestinations(q, &status), s.measureStorage(&status.Storage)); err != nil {
+		return status, err
+	}
+	status.Problems = problemsOf(&status)
+	return status, nil
+}
+
+func (s *Service) describeSources(q store.Querier, status *Status) error {
+	traffic, err := dedupe.TrafficSince(q, firstPeriod(24*time.Hour, dayPeriod), dayPeriod)
+	if err != nil {
+		return err
+	}
+	status.Sources = []SourceStatus{}
+	for _, source := range s.parts.Config().Sources {
+		holding, err := dedupe.HoldingOf(q, source.Name, countLimit)
+		if err != nil {
+			return err
+		}
+		described := SourceStatus{
+			Name: source.Name, Type: source.Type, Health: Healthy, LastReceived: store.TimeFrom(traffic.Heard[source.Name]),
+			Held: holding.Count, HeldSince: store.TimeFrom(holding.Since),
+		}
+		described.count(traffic.Counts)
+		if _, refusing := described.refusal(status.Refusals); refusing {
+			described.Health = Refusing
+		} else if described.LastReceived.IsZero() {
+			described.Health = Silent
+		}
+		status.Sources = append(status.Sources, described)
+		delete(traffic.Heard, source.Name)
+	}
+	// The gateway's own alerts have no source.
+	delete(traffic.Heard, "")
+	for _, name := range slices.Sorted(maps.Keys(traffic.Heard)) {
+		status.Parked = append(status.Parked, Parked{Name: name, Role: "source"})
+	}
+	return nil
+}
+
+func (s *SourceStatus) count(counts []dedupe.Count) {
+	for _, c := range counts {
+		if c.Source != s.Name {
+			continue
+		}
+		s.Received += c.Entries
+		if c.Verdict == dedupe.Unreadable {
+			s.Unreadable += c.Entries
+		}
+	}
+}
+
+func (s *Service) describeDestinations(q store.Querier, status *Status) error {
+	roster, err := s.roster(q)
+	if err != nil {
+		return err
+	}
+	status.Destinations = make([]DestinationStatus, len(roster.configured))
+	for n, d := range roster.configured {
+		if status.Destinations[n], err = s.describeDestination(q, d); err != nil {
+			return err
+		}
+	}
+	for _, d := range roster.parked {
+		work, err := s.work(q, d.Name, d)
+		if err != nil {
+			return err
+		}
+		status.Parked = append(status.Parked, Parked{Name: d.Name, Role: "destination", Work: work})
+	}
+	for _, d := range roster.subscriptions {
+		if line, open := s.parts.Queue.Line(d.Name); open {
+			status.Subscriptions.Count++
+			if !s.parts.Queue.Status(line).FailingSince.IsZero() {
+				status.Subscriptions.Failing++
+			}
+		}
+	}
+	status.Subscriptions.Work, err = s.work(q, ":", roster.subscriptions...)
+	return err
+}
+
+func (s *Service) describeDestination(q store.Querier, d queue.Stored) (DestinationStatus, error) {
+	work, err := s.work(q, d.Name, d)
+	var seen queue.Status
+	if line, open := s.parts.Queue.Line(d.Name); open {
+		seen = s.parts.Queue.Status(line)
+	}
+	described := DestinationStatus{
+		Name: d.Name, Kind: d.Kind, Health: Healthy, Work: work, FailingSince: seen.FailingSince, LastSuccess: seen.LastSuccess,
+		LastError: cmp.Or(seen.Stalled, seen.LastError, work.lastError),
+	}
+	for _, configured := range s.parts.Config().Destinations {
+		if configured.Name == d.Name {
+			described.Type = configured.Type
+		}
+	}
+	switch {
+	case d.State == queue.Paused:
+		described.Health = Paused
+	case d.State == queue.Disabled:
+		described.Health = Disabled
+	case seen.Stalled != "" && work.Backlog > 0:
+		described.Health = Stalled
+	case seen.Down:
+		described.Health = Down
+	case work.lastError != "":
+		described.Health = Failing
+	}
+	return described, err
+}
+
+func (s *Service) measureStorage(storage *Storage) error {
+	dir := s.parts.Config().DataDir
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(dir, &disk); err != nil {
+		return err
+	}
+	database, err := os.Stat(filepath.Join(dir, store.FileName))
+	if err != nil {
+		return err
+	}
+	*storage = Storage{DatabaseBytes: uint64(database.Size()), WALBytes: uint64(s.parts.DB.WALSize()), FreeBytes: disk.Bavail * uint64(disk.Bsize)}
+	return nil
+}
