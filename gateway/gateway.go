@@ -25,11 +25,13 @@ type Gateway struct {
 
 	ingest *ingest.Ingest
 	log    *slog.Logger
+
+	largeBodies *room[*http.Request]
 }
 
 // New returns the gateway's routes.
 func New(in *ingest.Ingest, log *slog.Logger) *Gateway {
-	g := &Gateway{Echo: echo.New(), Refusals: &Refusals{}, ingest: in, log: log}
+	g := &Gateway{Echo: echo.New(), Refusals: &Refusals{}, ingest: in, log: log, largeBodies: newRoom[*http.Request](maxLargeBodies)}
 	g.Echo.HTTPErrorHandler = g.answerError
 	g.Echo.Pre(cleanPath)
 	g.Echo.Any("/hooks/:source", g.receive)

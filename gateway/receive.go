@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -18,6 +19,12 @@ import (
 
 // MaxBody is the largest webhook that is accepted, in bytes.
 const MaxBody = 256 << 10
+
+// Real webhooks are far below smallBody. Only maxLargeBodies above it are read at a time.
+const (
+	smallBody      = 8 << 10
+	maxLargeBodies = 64
+)
 
 // retryAfter is sent with a 503, in seconds.
 const retryAfter = "30"
@@ -49,7 +56,7 @@ func (g *Gateway) receive(c echo.Context) error {
 	if !known {
 		return g.reject(c, "", unknownSource)
 	}
-	body, rejected := readBody(c)
+	body, rejected := g.readBody(c)
 	if rejected != nil {
 		return g.reject(c, source.Name, rejected)
 	}
@@ -62,7 +69,9 @@ func (g *Gateway) receive(c echo.Context) error {
 		return g.reject(c, source.Name, &rejection{http.StatusUnauthorized, refusal.Cause, refusal.Message})
 	}
 	// A sender that hangs up may never send again, so its delivery is stored all the same.
-	entry, err := g.ingest.Receive(context.Background(), source, request)
+	var entry *dedupe.Entry
+	var err error
+	shielded(c.Request(), func() { entry, err = g.ingest.Receive(context.Background(), source, request) })
 	if err != nil {
 		g.log.Error("cannot store a delivery", "source", source.Name, "error", err)
 		c.Response().Header().Set(echo.HeaderRetryAfter, retryAfter)
@@ -75,7 +84,7 @@ func (g *Gateway) receive(c echo.Context) error {
 	return c.JSON(http.StatusOK, Answer{Status: entry.Verdict, EventID: entry.Event.ID})
 }
 
-func readBody(c echo.Context) ([]byte, *rejection) {
+func (g *Gateway) readBody(c echo.Context) ([]byte, *rejection) {
 	request := c.Request()
 	switch encoding := request.Header.Get(echo.HeaderContentEncoding); {
 	case request.Method != http.MethodPost:
@@ -88,7 +97,10 @@ func readBody(c echo.Context) ([]byte, *rejection) {
 	}
 	// The buffer grows with what arrives, not with what an unverified header promises.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(request.ContentLength, 0), 2<<10)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(c.Response().Writer, request.Body, MaxBody))
+	size, err := body.ReadFrom(io.LimitReader(request.Body, smallBody))
+	if size == smallBody && err == nil {
+		err = g.readLargeBody(c, body)
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}
@@ -96,6 +108,19 @@ func readBody(c echo.Context) ([]byte, *rejection) {
 		return nil, incomplete
 	}
 	return body.Bytes(), nil
+}
+
+// readLargeBody reads the rest of a body once there is a place for it.
+func (g *Gateway) readLargeBody(c echo.Context, body *bytes.Buffer) error {
+	request, writer := c.Request(), c.Response().Writer
+	evict := func() { _ = http.NewResponseController(writer).SetReadDeadline(time.Now()) } // It fails only if the client has gone.
+	if !g.largeBodies.enter(request.Context(), request, evict) {
+		return request.Context().Err()
+	}
+	defer g.largeBodies.leave(request)
+	body.Grow(int(max(request.ContentLength-smallBody, 0)) + bytes.MinRead)
+	_, err := body.ReadFrom(http.MaxBytesReader(writer, request.Body, MaxBody-smallBody))
+	return err
 }
 
 // reject answers and counts. The path is never logged, since it can hold a token.

@@ -1,13 +1,18 @@
 package gateway
 
 import (
+	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 )
 
 // Limits on a client of the public listener. Willo itself gives up after 10 s.
 const (
+	maxConnections = 1024
+	// maxStreams bounds the requests on one HTTP/2 connection.
+	maxStreams     = 8
 	maxHeaderBytes = 16 << 10
 	headerTimeout  = 5 * time.Second
 	readTimeout    = 10 * time.Second
@@ -18,6 +23,7 @@ const (
 
 // NewServer returns an HTTP server that bounds what a client can make it hold.
 func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
+	connections := newRoom[net.Conn](maxConnections)
 	return &http.Server{
 		Handler:           handler,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -26,5 +32,37 @@ func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 64 << 10},
+		// This runs in the accept loop, so while it waits, new connections wait in the kernel.
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			ctx, cancel := context.WithCancel(ctx)
+			connections.enter(ctx, conn, func() {
+				cancel()
+				go conn.Close() // Closing a TLS connection writes to it.
+			})
+			return context.WithValue(ctx, seatKey{}, seat{connections, conn})
+		},
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateClosed || state == http.StateHijacked {
+				connections.leave(conn)
+			}
+		},
 	}
+}
+
+type seatKey struct{}
+
+// seat is a connection's place in its server.
+type seat struct {
+	room *room[net.Conn]
+	conn net.Conn
+}
+
+// shielded runs fn, during which the request's connection does not make way for a new one.
+func shielded(request *http.Request, fn func()) {
+	if s, seated := request.Context().Value(seatKey{}).(seat); seated {
+		s.room.shield(s.conn, 1)
+		defer s.room.shield(s.conn, -1)
+	}
+	fn()
 }
