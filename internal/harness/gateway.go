@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -156,12 +157,28 @@ func (g *Gateway) cms(source string, t adapters.Type, secret string) CMS {
 // Adapter returns a source of some type that has only a secret.
 func Adapter(tb testing.TB, t adapters.Type, secret string) adapters.Source {
 	tb.Helper()
-	cfg, err := config.Parse(fmt.Sprintf("sources: {cms: {type: %s, secrets: [%q]}}", t.Name, secret), "cmsgate.yaml",
-		config.Catalog{Sources: map[string]config.Source{t.Name: t.Defaults}})
-	require.NoError(tb, err)
-	adapter, err := t.New(cfg.Sources[0])
+	adapter, err := newAdapter(t, secret)
 	require.NoError(tb, err)
 	return adapter
+}
+
+// Adapters returns the sources of BothSources by name, also outside a test.
+func Adapters() map[string]adapters.Source {
+	blog, blogErr := newAdapter(willo.Type, WilloSecret)
+	site, siteErr := newAdapter(agility.Type, AgilitySecret)
+	if err := errors.Join(blogErr, siteErr); err != nil {
+		panic(err)
+	}
+	return map[string]adapters.Source{"blog": blog, "site": site}
+}
+
+func newAdapter(t adapters.Type, secret string) (adapters.Source, error) {
+	cfg, err := config.Parse(fmt.Sprintf("sources: {cms: {type: %s, secrets: [%q]}}", t.Name, secret), "cmsgate.yaml",
+		config.Catalog{Sources: map[string]config.Source{t.Name: t.Defaults}})
+	if err != nil {
+		return nil, err
+	}
+	return t.New(cfg.Sources[0])
 }
 
 // CMS sends webhooks to one source.
