@@ -13,6 +13,11 @@ type Config struct {
 	Log     Log    `yaml:"log"`
 	Admin   Admin  `yaml:"admin"`
 	Queue   Queue  `yaml:"queue"`
+	TLS     TLS    `yaml:"tls"`
+	Backup  Backup `yaml:"backup"`
+	Alerts  Alerts `yaml:"alerts"`
+	// Retention is how long history is kept, and with it the ids that reveal a duplicate.
+	Retention time.Duration `yaml:"retention" min:"7d"`
 
 	// Sources and Destinations are in the file's order.
 	Sources      []Source
@@ -77,5 +82,9 @@ func defaults() *Config {
 		Log:     Log{Level: "info", Format: "text"},
 		Admin:   Admin{Listen: "127.0.0.1:8081"},
 		Queue:   Queue{WorkerConcurrency: 512},
+		Backup:  Backup{Keep: 7},
+		Alerts:  Alerts{After: 2 * time.Minute, HeldAfter: 24 * time.Hour},
+
+		Retention: 30 * 24 * time.Hour,
 	}
 }

@@ -58,7 +58,7 @@ func Parse(text, path string, catalog Catalog) (*Config, error) {
 }
 
 func (c *Config) paths() []*string {
-	return []*string{&c.DataDir, &c.EnvFile, &c.Queue.RedisCAFile}
+	return []*string{&c.DataDir, &c.EnvFile, &c.Queue.RedisCAFile, &c.TLS.CAFile, &c.TLS.CertFile, &c.TLS.KeyFile, &c.Backup.Dir}
 }
 
 func (s *Section) loadEnvFile() (err error) {

@@ -24,7 +24,7 @@ func (c *Config) validate() error {
 			return err
 		}
 	}
-	return nil
+	return c.validateOperations()
 }
 
 func (c *Config) checkAddress(key, address string) error {

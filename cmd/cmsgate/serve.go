@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cmsgate/cmsgate/app"
-	"github.com/cmsgate/cmsgate/internal/logging"
 )
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -15,12 +14,11 @@ func (c *cli) serveCommand() *cobra.Command {
 		Short: "Receive webhooks and deliver their events",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			plan, err := c.load()
+			p, err := c.startProcess(cmd)
 			if err != nil {
 				return err
 			}
-			log, _ := logging.New(cmd.ErrOrStderr(), plan.Config.Log)
-			gateway, err := app.Open(cmd.Context(), plan, log)
+			gateway, err := app.Open(cmd.Context(), p.plan, p.log)
 			if err != nil {
 				return err
 			}
@@ -29,7 +27,7 @@ func (c *cli) serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return gateway.Serve(cmd.Context(), listeners)
+			return p.run(cmd.Context(), gateway.Reload, func() error { return gateway.Serve(cmd.Context(), listeners) })
 		},
 	}
 }

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/cmsgate/cmsgate/app"
-	"github.com/cmsgate/cmsgate/internal/logging"
 	"github.com/cmsgate/cmsgate/worker"
 )
 
@@ -14,12 +15,16 @@ func (c *cli) workerCommand() *cobra.Command {
 		Short: "Make deliveries for gateways that share queue.redis",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			plan, err := c.load()
+			p, err := c.startProcess(cmd)
 			if err != nil {
 				return err
 			}
-			log, _ := logging.New(cmd.ErrOrStderr(), plan.Config.Log)
-			return app.RunWorker(cmd.Context(), plan, worker.New(plan.Targets()), log)
+			w := worker.New(p.plan.Targets())
+			reload := func(_ context.Context, next *app.Plan) ([]string, error) {
+				w.SetTargets(next.Targets())
+				return app.WorkerNeedsRestart(p.plan, next), nil
+			}
+			return p.run(cmd.Context(), reload, func() error { return app.RunWorker(cmd.Context(), p.plan, w, p.log) })
 		},
 	}
 }
