@@ -35,7 +35,7 @@ func ParseOptions(settings config.Queue) (Options, error) {
 	var options Options
 	var secure *tls.Config
 	if address.Query().Has("master_name") {
-		if options.sentinel, err = redis.ParseFailoverURL(text); err == nil {
+		if options.sentinel, err = parseSentinel(address); err == nil {
 			secure = options.sentinel.TLSConfig
 		}
 	} else if options.standalone, err = redis.ParseURL(text); err == nil {
@@ -64,6 +64,21 @@ func ParseOptions(settings config.Queue) (Options, error) {
 	return options, nil
 }
 
+func parseSentinel(address *url.URL) (*redis.FailoverOptions, error) {
+	options, err := redis.ParseFailoverURL(address.String())
+	if err != nil {
+		return nil, err
+	}
+	if options.MasterName == "" || options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly {
+		return nil, errors.New("tasks can go only to a named master")
+	}
+	// go-redis gives user:password@ to the Sentinels alone, but most set-ups have one password.
+	if query := address.Query(); !query.Has("username") && !query.Has("password") {
+		options.Username, options.Password = options.SentinelUsername, options.SentinelPassword
+	}
+	return options, nil
+}
+
 const (
 	callTimeout = time.Second
 	// noRetries: a resent enqueue could run a batch twice, and the queue retries anyway.
@@ -76,8 +91,9 @@ type connection struct {
 	*redis.Client
 	log *slog.Logger
 
-	mu         sync.Mutex
-	offset     time.Duration
+	mu sync.Mutex
+	// Redis's clock read theirs at measuredAt.
+	theirs     time.Time
 	measuredAt time.Time
 }
 
@@ -97,10 +113,11 @@ func connect(options Options, log *slog.Logger) *connection {
 // time, so the clocks of gateways and workers need not agree.
 func (c *connection) clockOffset(ctx context.Context) (time.Duration, error) {
 	c.mu.Lock()
-	offset, fresh := c.offset, time.Since(c.measuredAt) < time.Second
+	theirs, age := c.theirs, time.Since(c.measuredAt)
 	c.mu.Unlock()
-	if fresh {
-		return offset, nil
+	if age < time.Second {
+		// The age is monotonic, so this holds even if our clock has jumped since.
+		return time.Until(theirs.Add(age)), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -109,11 +126,10 @@ func (c *connection) clockOffset(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	offset = theirs.Sub(before.Add(time.Since(before) / 2))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.offset, c.measuredAt = offset, time.Now()
-	return offset, nil
+	c.theirs, c.measuredAt = theirs.Add(time.Since(before)/2), time.Now()
+	return time.Until(c.theirs), nil
 }
 
 // check refuses a server on which Asynq strands tasks. One that cannot be
