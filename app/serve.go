@@ -53,6 +53,8 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 func (a *App) Work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.dispatch(ctx) })
+	group.Go(func() error { return a.prune(ctx) })
+	group.Go(func() error { return a.backUp(ctx) })
 	group.Go(func() error { a.Subscriptions.Run(ctx); return nil })
 	return group.Wait()
 }

@@ -66,8 +66,14 @@ type Ledger struct {
 
 // NewLedger continues the stored log.
 func NewLedger(q store.Querier) (*Ledger, error) {
-	last, _, err := store.One(q, store.Value[int64], `SELECT coalesce(max(sequence), 0) FROM events`)
+	last, err := LastSequence(q)
 	return &Ledger{lastSequence: last}, err
+}
+
+// LastSequence returns the highest sequence that may have been issued, before a restore too.
+func LastSequence(q store.Querier) (int64, error) {
+	last, _, err := store.One(q, store.Value[int64], `SELECT max(sequence_floor, coalesce((SELECT max(sequence) FROM events), 0)) FROM upkeep`)
+	return last, err
 }
 
 // NextSequence returns a new place in the log. A rollback leaves a gap.

@@ -30,6 +30,11 @@ func (db *DB) migrate(ctx context.Context) error {
 	if stored > newest {
 		return fmt.Errorf("it was written by a newer cmsgate (format %d; this release reads up to %d); upgrade, or restore a backup from before", stored, newest)
 	}
+	if 0 < stored && stored < newest {
+		if err := db.backUpBeforeMigrating(ctx, stored); err != nil {
+			return err
+		}
+	}
 	_, err = provider.Up(ctx)
 	return err
 }

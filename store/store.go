@@ -80,6 +80,9 @@ func Lock(dir string) (*flock.Flock, error) {
 }
 
 func (db *DB) connect(ctx context.Context) (err error) {
+	if _, err := completeRestore(filepath.Dir(db.path)); err != nil {
+		return err
+	}
 	// SQLite would create the file readable by all, and its WAL after it.
 	file, err := os.OpenFile(db.path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {

@@ -44,6 +44,8 @@ func newRoot() *cobra.Command {
 		c.workerCommand(),
 		c.initCommand(),
 		c.checkCommand(),
+		c.backupCommand(),
+		c.restoreCommand(),
 		c.healthCommand(),
 		versionCommand(),
 		c.sendCommand(),

@@ -1,0 +1,70 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/cmsgate/cmsgate/backup"
+	"github.com/cmsgate/cmsgate/retention"
+)
+
+const (
+	pruneEvery = 10 * time.Minute
+	// backupRetry is the pause after a scheduled backup has failed.
+	backupRetry = 5 * time.Minute
+	// lookEvery is the longest that a loop takes to notice a reload.
+	lookEvery = 15 * time.Second
+)
+
+// repeat calls do until ctx ends, each time after the pause that it returned.
+func repeat(ctx context.Context, do func() time.Duration) error {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(do()):
+		}
+	}
+	return nil
+}
+
+func (a *App) prune(ctx context.Context) error {
+	pruner := retention.Pruner{
+		DB:             a.DB,
+		HasSource:      func(name string) bool { _, found := a.Ingest.Source(name); return found },
+		HasDestination: func(name string) bool { _, open := a.Queue.Line(name); return open },
+	}
+	last := time.Now()
+	return repeat(ctx, func() time.Duration {
+		now := time.Now()
+		result, err := pruner.Prune(ctx, retention.Pass{Retention: a.Plan().Config.Retention, Now: now, Running: now.Sub(last)})
+		last = now
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			a.Log.Error("cannot prune history", "error", err)
+		case result.DoubtedFor > 0:
+			a.Log.Info("pruning waits, because the clock has jumped ahead", "for", result.DoubtedFor.Round(time.Minute))
+		case result.Pruned > 0:
+			a.Log.Info("pruned history", "events", result.Pruned)
+		}
+		return pruneEvery
+	})
+}
+
+func (a *App) backUp(ctx context.Context) error {
+	return repeat(ctx, func() time.Duration {
+		cfg := a.Plan().Config
+		path, err := backup.MakeIfDue(ctx, cfg.DataDir, cfg.Backup, time.Now())
+		if err != nil && ctx.Err() == nil {
+			a.Log.Error("a scheduled backup failed", "error", err)
+			return min(cfg.Backup.Every, backupRetry)
+		}
+		if path != "" {
+			a.Log.Info("backed up", "file", path)
+		}
+		if cfg.Backup.Every == 0 {
+			return lookEvery
+		}
+		return min(cfg.Backup.Every, lookEvery)
+	})
+}
