@@ -62,6 +62,7 @@ func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
 	if err := a.assembleAdmin(plan.Config.DataDir); err != nil {
 		return err
 	}
+	a.Admin.AddKeyRoutes(a.Subscriptions)
 	return a.Apply(ctx, plan)
 }
 

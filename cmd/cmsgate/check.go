@@ -48,7 +48,9 @@ func printRoutes(out io.Writer, plan *app.Plan, source app.PlannedSource) {
 			fmt.Fprintf(out, "  -> %s\t%s\t%s\n", d.Name, d.Type, describeRoute(d))
 		}
 	}
-	if !routed {
+	if plan.Subscriptions != nil {
+		fmt.Fprintln(out, "  -> the subscriptions of each key that has this source")
+	} else if !routed {
 		fmt.Fprintln(out, "  -> nowhere: its events are only stored")
 	}
 }

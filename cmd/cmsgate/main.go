@@ -52,6 +52,7 @@ func newRoot() *cobra.Command {
 		c.statusCommand(),
 		c.pauseCommand(),
 		c.resumeCommand(),
+		c.keysCommand(),
 		demoCommand(),
 	)
 	return root
