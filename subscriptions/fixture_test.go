@@ -75,11 +75,11 @@ func (f fixture) reload(keys string) {
 	require.NoError(f.t, f.Apply(f.t.Context(), plan))
 }
 
-// receive takes in a webhook, and returns its event's id.
-func (f fixture) receive(name string, eventType event.Type, item event.Item) string {
+// receive takes in a publish, and returns its event's id.
+func (f fixture) receive(name string, item event.Item) string {
 	f.t.Helper()
 	source, _ := f.Ingest.Source(name)
-	body, err := source.Adapter.Sample(adapters.Sample{Type: eventType, Item: item})
+	body, err := source.Adapter.Sample(adapters.Sample{Type: event.Published, Item: item})
 	require.NoError(f.t, err)
 	entry, err := f.Ingest.Receive(f.t.Context(), source, adapters.Request{Body: body, Time: time.Now()})
 	require.NoError(f.t, err)
@@ -88,7 +88,7 @@ func (f fixture) receive(name string, eventType event.Type, item event.Item) str
 
 func (f fixture) publish(source string, id int) string {
 	f.t.Helper()
-	return f.receive(source, event.Published, event.Item{ID: fmt.Sprint(id)})
+	return f.receive(source, event.Item{ID: fmt.Sprint(id)})
 }
 
 func (f fixture) eventually(what string, condition func() bool) {

@@ -28,9 +28,9 @@ func TestEachSubscriptionHasItsOwnFilterAndSecret(t *testing.T) {
 	all := zapier.subscribe(allHook.URL, "")
 	news := zapier.subscribe(newsHook.URL, `"sources": ["blog"], "collections": ["News"], "when": "item.id != '2'"`)
 	f.publish("blog", 1)
-	f.receive("blog", event.Published, event.Item{ID: "2", Collection: "news"})
-	f.receive("site", event.Published, event.Item{ID: "3", Collection: "news"})
-	wanted := f.receive("blog", event.Published, event.Item{ID: "4", Collection: "news"})
+	f.receive("blog", event.Item{ID: "2", Collection: "news"})
+	f.receive("site", event.Item{ID: "3", Collection: "news"})
+	wanted := f.receive("blog", event.Item{ID: "4", Collection: "news"})
 	allHook.AwaitTaken(4)
 	call := newsHook.AwaitTaken(1)[0]
 	assert.Equal(t, wanted, call.Event.ID)
@@ -177,7 +177,7 @@ func TestSamplesAreShapedLikeLiveEvents(t *testing.T) {
 
 	zapier.subscribe(hook.URL, `"collections": ["news"]`)
 	for id := 1; id <= 4; id++ {
-		f.receive("blog", event.Published, event.Item{ID: fmt.Sprint(id), Collection: "news"})
+		f.receive("blog", event.Item{ID: fmt.Sprint(id), Collection: "news"})
 		hook.AwaitTaken(id)
 	}
 	f.publish("blog", 5)
