@@ -13,6 +13,7 @@ import (
 	"github.com/cmsgate/cmsgate/ingest"
 	"github.com/cmsgate/cmsgate/operate"
 	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/store"
 	"github.com/cmsgate/cmsgate/subscriptions"
 	"github.com/cmsgate/cmsgate/worker"
@@ -26,6 +27,7 @@ type App struct {
 	Ingest  *ingest.Ingest
 	Gateway *gateway.Gateway
 
+	Reconciler    *reconcile.Reconciler
 	Subscriptions *subscriptions.Service
 	Operate       *operate.Service
 	Admin         *admin.Server
@@ -36,6 +38,8 @@ type App struct {
 	tokenMaking sync.Mutex
 	// certificates is nil without TLS.
 	certificates atomic.Pointer[certs.Source]
+	// lastBackup is how the schedule's last turn ended; nil before the first.
+	lastBackup atomic.Pointer[error]
 }
 
 // Open opens the data directory and puts a plan into effect. Nothing is
@@ -56,6 +60,7 @@ func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
 	if a.Ingest, err = ingest.New(ctx, a.DB, a.Queue, a.Log); err != nil {
 		return err
 	}
+	a.Reconciler = reconcile.New(a.DB, a.Ingest, a.Queue, a.Log)
 	a.Gateway = gateway.New(a.Ingest, a.Log)
 	a.Subscriptions = subscriptions.New(a.DB, a.Queue, a.Ingest, a.Log)
 	a.Gateway.ServeSubscriptions(a.Subscriptions)
@@ -81,9 +86,9 @@ func (d PlannedDestination) Fingerprint() string { return d.Section.Fingerprint(
 // Apply puts a plan's sources and destinations into effect, all at once or not
 // at all. A destination that the plan no longer has is parked with its work.
 func (a *App) Apply(ctx context.Context, plan *Plan) error {
-	sources := map[string]ingest.Source{}
+	sources, setup := map[string]ingest.Source{}, a.prepareReconcile(plan)
 	for _, s := range plan.Sources {
-		sources[s.Name] = ingest.Source{Name: s.Name, Provider: s.Type, Adapter: s.Adapter, Settle: s.Settle}
+		sources[s.Name] = ingest.Source{Name: s.Name, Provider: s.Type, Adapter: s.Adapter, Settle: s.Settle, Reader: setup.Reader(s.Name)}
 	}
 	err := a.DB.Write(ctx, func(tx *store.Tx) error {
 		routes := make([]ingest.Route, len(plan.Destinations))
@@ -102,6 +107,7 @@ func (a *App) Apply(ctx context.Context, plan *Plan) error {
 			}
 			routes[n] = ingest.Route{Line: line, Filter: d.Filter}
 		}
+		tx.AfterCommit(func() { a.Reconciler.Use(setup) })
 		return nil
 	})
 	if err != nil {

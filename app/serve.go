@@ -53,8 +53,11 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 func (a *App) Work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.dispatch(ctx) })
+	group.Go(func() error { a.Reconciler.Run(ctx); return nil })
 	group.Go(func() error { return a.prune(ctx) })
 	group.Go(func() error { return a.backUp(ctx) })
+	group.Go(func() error { return a.resumeAfterRestore(ctx) })
+	group.Go(func() error { return a.watch(ctx) })
 	group.Go(func() error { a.Subscriptions.Run(ctx); return nil })
 	return group.Wait()
 }

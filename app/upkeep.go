@@ -55,7 +55,11 @@ func (a *App) backUp(ctx context.Context) error {
 	return repeat(ctx, func() time.Duration {
 		cfg := a.Plan().Config
 		path, err := backup.MakeIfDue(ctx, cfg.DataDir, cfg.Backup, time.Now())
-		if err != nil && ctx.Err() == nil {
+		if ctx.Err() != nil {
+			return 0
+		}
+		a.lastBackup.Store(&err)
+		if err != nil {
 			a.Log.Error("a scheduled backup failed", "error", err)
 			return min(cfg.Backup.Every, backupRetry)
 		}
@@ -68,3 +72,19 @@ func (a *App) backUp(ctx context.Context) error {
 		return min(cfg.Backup.Every, lookEvery)
 	})
 }
+
+func (a *App) resumeAfterRestore(ctx context.Context) error {
+	resumer := backup.Resumer{DB: a.DB, Queue: a.Queue, Ingest: a.Ingest, Reconcile: a.reconcileSource, Log: a.Log}
+	return repeat(ctx, func() time.Duration {
+		var sources []string
+		for _, source := range a.Plan().Sources {
+			sources = append(sources, source.Name)
+		}
+		if err := resumer.Try(ctx, sources); err != nil && ctx.Err() == nil {
+			a.Log.Error("cannot resume after the restore yet; it is tried again", "error", err)
+		}
+		return lookEvery
+	})
+}
+
+func (a *App) reconcileSource(context.Context, string) error { return backup.ErrNoSync }

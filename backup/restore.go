@@ -46,7 +46,9 @@ func Restore(ctx context.Context, dataDir, file string, configured []queue.Desti
 			return err
 		}
 		restored.NewestEvent = store.TimeFrom(newest)
-		restored.Paused, err = StillPaused(tx)
+		restored.Paused, err = store.All(tx, (*Paused).columns, `
+			SELECT name, (SELECT count(*) FROM lanes WHERE destination = id AND kind != 'trigger') + (SELECT count(*) FROM jobs WHERE destination = id)
+			FROM restored JOIN destinations ON id = restored.destination ORDER BY name`)
 		return err
 	})
 	restored.Kept = kept
@@ -61,16 +63,12 @@ func pauseAll(tx *store.Tx, configured []queue.Destination) error {
 			return err
 		}
 	}
-	// A disabled one is included, since a change of its address would wake it.
-	if err := tx.Exec(`INSERT OR IGNORE INTO restored SELECT id FROM destinations WHERE state != ?`, queue.Paused); err != nil {
+	// A disabled one is included, since a change of its address would wake it. A
+	// subscription, whose id is negative, is sent nothing old unless it has a backlog.
+	if err := tx.Exec(`
+		INSERT OR IGNORE INTO restored SELECT id FROM destinations
+		WHERE iif(id > 0, state != 'paused', state = 'active' AND EXISTS (SELECT 1 FROM lanes WHERE destination = id))`); err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE destinations SET state = ?`, queue.Paused)
-}
-
-// StillPaused lists the destinations that a restore paused and nobody has resumed.
-func StillPaused(q store.Querier) ([]Paused, error) {
-	return store.All(q, (*Paused).columns, `
-		SELECT name, (SELECT count(*) FROM lanes WHERE destination = id AND kind != 'trigger') + (SELECT count(*) FROM jobs WHERE destination = id)
-		FROM restored JOIN destinations ON id = restored.destination ORDER BY name`)
+	return tx.Exec(`UPDATE destinations SET state = 'paused' WHERE id IN restored`)
 }

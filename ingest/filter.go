@@ -29,7 +29,7 @@ func (e *FilterError) Error() string { return e.Key + ": " + e.Err.Error() }
 func NewFilter(match config.Match) (*Filter, error) {
 	f := &Filter{match: match}
 	var known []string
-	for _, t := range event.Types() {
+	for _, t := range append(event.Types(), event.AlertFiring, event.AlertResolved) {
 		known = append(known, string(t))
 	}
 	for _, name := range match.Types {

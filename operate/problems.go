@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// lowDisk leaves room for the write-ahead log at its largest, twice.
-	lowDisk = 256 << 20
+	// LowDisk leaves room for the write-ahead log at its largest, twice.
+	LowDisk = 256 << 20
 	// heldTooLong is far more than a deploy takes.
 	heldTooLong = 24 * time.Hour
 	// refusalMatters is how long a refused signature counts against a source that sends nothing else.
@@ -62,7 +62,7 @@ func problemsOf(status *Status) []Problem {
 }
 
 func (p *problems) addDisk(storage Storage) {
-	p.add(storage.FreeBytes < lowDisk, wholeGateway, "has only %s of disk left", humanize.IBytes(storage.FreeBytes))
+	p.add(storage.FreeBytes < LowDisk, wholeGateway, "has only %s of disk left", humanize.IBytes(storage.FreeBytes))
 }
 
 // refusal returns the 401 that the source gave last, if no delivery has come through since.
