@@ -2,6 +2,7 @@ package adapters
 
 import (
 	"context"
+	"time"
 
 	"github.com/cmsgate/cmsgate/event"
 )
@@ -19,7 +20,8 @@ type Readable interface {
 type Reader interface {
 	// Covers reports whether an item is one that the reader was set up to read.
 	Covers(site string, item *event.Item) bool
-	// Read answers every want, in any order and in groups as the answers come.
+	// Read answers wants in groups, as the answers come. It may stop early, so
+	// that a long job can be planned again; the first wants matter most.
 	// An error means that the CMS as a whole cannot be read, or that yield failed.
 	Read(ctx context.Context, wants []Want, yield func([]Reading) error) error
 }
@@ -46,6 +48,8 @@ type Reading struct {
 	Embeds  []Embed
 	// Order is the item's rank in its collection.
 	Order int64
+	// Modified is roughly when the item last changed. It is shown, never compared.
+	Modified time.Time
 }
 
 // Embed names content items, in the same locale, that are shown as part of an

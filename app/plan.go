@@ -70,7 +70,7 @@ func (r Registry) Load(path string) (*Plan, error) {
 		planned, err := planDestination(destinationTypes[destination.Type], destination)
 		plan.Destinations, problems = append(plan.Destinations, planned), append(problems, err)
 	}
-	if err := errors.Join(append(problems, plan.planRedis(), plan.planSubscriptions())...); err != nil {
+	if err := errors.Join(append(problems, plan.checkIndexable(), plan.planRedis(), plan.planSubscriptions())...); err != nil {
 		return nil, err
 	}
 	return plan, nil

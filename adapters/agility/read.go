@@ -3,7 +3,6 @@ package agility
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -18,6 +17,8 @@ const (
 	// fewestForList is how many items of one container make its list worth a try.
 	fewestForList = 5
 	singlesAtOnce = 5
+	// mostSingles ends a call after about five seconds of single reads.
+	mostSingles = 50
 )
 
 // unlinked asks for links as references. Each linked item is read, and kept up
@@ -32,17 +33,22 @@ func (i *instance) Read(ctx context.Context, wants []adapters.Want, yield func([
 		in := container{want.Item.Locale, want.Item.Collection}
 		groups[in] = append(groups[in], want)
 	}
-	var singles []adapters.Want
+	answered := map[string]bool{}
+	noting := func(readings []adapters.Reading) error {
+		for _, reading := range readings {
+			answered[reading.Item.Key] = true
+		}
+		return yield(readings)
+	}
 	for in, group := range groups {
 		if in.name != "" && len(group) >= fewestForList {
-			var err error
-			if group, err = i.readList(ctx, in, group, yield); err != nil {
+			if err := i.readList(ctx, in, group, noting); err != nil {
 				return err
 			}
 		}
-		singles = append(singles, group...)
 	}
-	return fetch.Each(ctx, singles, singlesAtOnce, i.readOne, yield)
+	singles := slices.DeleteFunc(slices.Clone(wants), func(want adapters.Want) bool { return answered[want.Item.Key] })
+	return fetch.Each(ctx, singles[:min(len(singles), mostSingles)], singlesAtOnce, i.readOne, yield)
 }
 
 func (i *instance) readOne(ctx context.Context, item event.Item) (adapters.Reading, error) {
@@ -66,8 +72,8 @@ func (i *instance) readOne(ctx context.Context, item event.Item) (adapters.Readi
 }
 
 // readList pages through a container for as long as that takes fewer requests
-// than asking for each item. It returns the wants that it has not answered.
-func (i *instance) readList(ctx context.Context, in container, wants []adapters.Want, yield func([]adapters.Reading) error) ([]adapters.Want, error) {
+// than asking for each item.
+func (i *instance) readList(ctx context.Context, in container, wants []adapters.Want, yield func([]adapters.Reading) error) error {
 	open := make(map[string]adapters.Want, len(wants))
 	for _, want := range wants {
 		open[want.Item.ID] = want
@@ -76,7 +82,7 @@ func (i *instance) readList(ctx context.Context, in container, wants []adapters.
 	query.Set("take", strconv.Itoa(listPageSize))
 	for skip, total := 0, 1; skip < total; {
 		if (total-skip)/listPageSize >= len(open) {
-			return slices.Collect(maps.Values(open)), nil
+			return nil
 		}
 		query.Set("skip", strconv.Itoa(skip))
 		page, err := i.api.get(ctx, query, in.locale, "list", in.name)
@@ -84,11 +90,11 @@ func (i *instance) readList(ctx context.Context, in container, wants []adapters.
 			break // An empty list may answer so.
 		}
 		if _, alone := errors.AsType[*answerError](err); err != nil && !alone {
-			return nil, err
+			return err
 		}
 		records := page.Get("items").Array()
 		if total = int(page.Get("totalCount").Int()); err != nil || (len(records) == 0 && skip < total) {
-			return slices.Collect(maps.Values(open)), nil
+			return nil
 		}
 		skip += len(records)
 		var readings []adapters.Reading
@@ -102,21 +108,14 @@ func (i *instance) readList(ctx context.Context, in container, wants []adapters.
 			}
 		}
 		if err := yield(readings); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return yieldAbsent(open, yield)
-}
-
-// yieldAbsent answers for items that a whole list lacked, and returns those that need confirming.
-func yieldAbsent(missing map[string]adapters.Want, yield func([]adapters.Reading) error) (unsure []adapters.Want, err error) {
 	var absent []adapters.Reading
-	for _, want := range missing {
-		if want.ConfirmAbsence {
-			unsure = append(unsure, want)
-		} else {
+	for _, want := range open {
+		if !want.ConfirmAbsence {
 			absent = append(absent, adapters.Reading{Item: want.Item})
 		}
 	}
-	return unsure, yield(absent)
+	return yield(absent)
 }

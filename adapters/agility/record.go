@@ -37,8 +37,9 @@ func readRecord(kind event.Kind, locale string, record gjson.Result) adapters.Re
 			Collection: strings.ToLower(payload.Text(properties.Get("referenceName"))),
 			Version:    payload.Count(properties.Get("versionID")),
 		},
-		Live:  state != stateDeleted && state != stateUnpublished,
-		Order: properties.Get("itemOrder").Int(),
+		Live:     state != stateDeleted && state != stateUnpublished,
+		Order:    properties.Get("itemOrder").Int(),
+		Modified: payload.Time(properties.Get("modified")),
 	}
 	if !reading.Live {
 		return reading
