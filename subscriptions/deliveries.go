@@ -54,17 +54,21 @@ func (r *deliveryRow) columns() []any {
 	return []any{&r.Sequence, &r.EventID, &r.Type, &r.Status, &r.Attempts, &r.at, &r.Error}
 }
 
-const selectDeliveries = `
-	SELECT sequence, event_id, type, status, attempts, at, error FROM (
-		SELECT * FROM (
-			SELECT sequence, iif(ending = 'done', 'delivered', 'failed') AS status, attempts, at, detail AS error
-			FROM outcomes WHERE destination = ?1 AND destination < 0 AND ending IN ('done', 'dead')
-			UNION ALL
-			SELECT sequence, iif(failing_since = 0, 'pending', 'retrying'), attempts, queued_at, last_error FROM lanes WHERE destination = ?1
-			UNION ALL
-			SELECT sequence, 'pending', 0, queued_at, '' FROM jobs WHERE destination = ?1
-		) WHERE sequence < ?2 AND ?3 IN ('', status) ORDER BY sequence DESC LIMIT ?4
-	) JOIN events USING (sequence) ORDER BY sequence DESC`
+// Each part is cut to a page by itself, so that a long history is never read whole.
+const (
+	onePage          = ` AND sequence < ?2 AND ?3 IN ('', status) ORDER BY sequence DESC LIMIT ?4`
+	selectDeliveries = `
+		SELECT sequence, event_id, type, status, attempts, at, error FROM (
+			SELECT * FROM (
+				SELECT sequence, iif(ending = 'done', 'delivered', 'failed') AS status, attempts, at, detail AS error
+				FROM outcomes WHERE destination = ?1 AND destination < 0 AND ending IN ('done', 'dead')` + onePage + `)
+			UNION ALL SELECT * FROM (
+				SELECT sequence, iif(failing_since = 0, 'pending', 'retrying') AS status, attempts, queued_at, last_error
+				FROM lanes WHERE destination = ?1` + onePage + `)
+			UNION ALL SELECT * FROM (
+				SELECT sequence, 'pending' AS status, 0, queued_at, '' FROM jobs WHERE destination = ?1` + onePage + `)
+		) JOIN events USING (sequence) ORDER BY sequence DESC LIMIT ?4`
+)
 
 // Deliveries returns a page of a subscription's log, newest first.
 func (a Account) Deliveries(ctx context.Context, id string, query LogQuery) ([]Delivery, error) {
