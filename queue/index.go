@@ -97,7 +97,7 @@ func (r indexRules) settle(t *turn, f finished) error {
 
 // rest ends a lane that was written at a time, unless a doubtful write may land after that.
 func (indexRules) rest(t *turn, l lane, writtenAt store.Time) error {
-	if l.recheckAt <= writtenAt {
+	if l.recheckAt = t.plausibleRecheck(l.recheckAt); l.recheckAt <= writtenAt {
 		return t.drop(l)
 	}
 	l.queuedAt = t.now

@@ -78,6 +78,8 @@ type turn struct {
 	policy *config.Policy
 	now    store.Time
 	clock  func() store.Time
+	// started is when this process's queue did.
+	started store.Time
 	// settled are the lanes whose results this transaction has recorded.
 	settled map[int64]struct{}
 	// dead are the results that made dead letters.

@@ -115,14 +115,13 @@ func (q *Queue) Open(tx *store.Tx, destination Destination) (*Line, error) {
 		return nil, fmt.Errorf("destination %q has unfinished work as a %s and cannot become a %s; give the new one another name",
 			destination.Name, row.kind, destination.Policy.Kind)
 	}
-	// Work queued in the future shows that the clock was set back while we were down.
-	if err := tx.Exec(`UPDATE lanes SET due = ?2, queued_at = ?2 WHERE destination = ?1 AND due > ?2 AND queued_at > ?2`, row.id, q.now()); err != nil {
-		return nil, err
-	}
 	if row.kind == config.Trigger {
 		if err := repace(tx, row.id, destination.Policy); err != nil {
 			return nil, err
 		}
+	}
+	if err := pullBack(tx, row.id, destination.Policy, q.now()); err != nil {
+		return nil, err
 	}
 	line, open := q.Line(destination.Name)
 	if !open || line.ID != row.id {

@@ -30,7 +30,7 @@ func (d *dispatcher) apply(tx *store.Tx, r *round) error {
 	turns := map[*Line]*turn{}
 	turnOf := func(line *Line) *turn {
 		if turns[line] == nil {
-			turns[line] = &turn{tx: tx, line: line, policy: line.Policy(), now: now, clock: d.now, settled: map[int64]struct{}{}}
+			turns[line] = &turn{tx: tx, line: line, policy: line.Policy(), now: now, clock: d.now, started: store.TimeOf(d.started), settled: map[int64]struct{}{}}
 		}
 		return turns[line]
 	}
