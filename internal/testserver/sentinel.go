@@ -40,13 +40,14 @@ func StartSentinel(tb testing.TB, sentinelPassword, serverPassword string) *Sent
 	host, port, err := net.SplitHostPort(s.Address)
 	require.NoError(tb, err)
 	dir := tb.TempDir()
+	// A Sentinel can take a second to connect to a new master, and must not call that one down too.
 	settings := fmt.Sprintf(`bind %[1]s
 port %[2]s
 dir %[3]q
 requirepass %[4]q
 sentinel monitor %[5]s %[6]s 1
 sentinel auth-pass %[5]s %[7]q
-sentinel down-after-milliseconds %[5]s 1000
+sentinel down-after-milliseconds %[5]s 1600
 sentinel failover-timeout %[5]s 3000
 `, host, port, dir, sentinelPassword, MasterName, strings.Replace(master.Address, ":", " ", 1), serverPassword)
 	file := filepath.Join(dir, "sentinel.conf")
