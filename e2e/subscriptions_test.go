@@ -96,9 +96,9 @@ func TestSubscriptionSurvivesAKillAndLeavesNoReadableSecret(t *testing.T) {
 			places["Redis"] = filesIn(t, filepath.Join(redisDir, "appendonlydir", "*")) + g.Worker.Output()
 		}
 		for place, text := range places {
-			assert.True(t, strings.Contains(text, subscription.ID), "%s shows the subscription", place)
+			assert.Positive(t, strings.Count(text, subscription.ID), "%s should show the subscription", place)
 			for _, secret := range []string{key, path, strings.TrimPrefix(subscription.Secret, "whsec_"), "a-secret-for-sealing"} {
-				assert.False(t, strings.Contains(text, secret), "%s shows %s", place, secret)
+				assert.Zero(t, strings.Count(text, secret), "%s shows %s", place, secret)
 			}
 		}
 	})
