@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cmsgate/cmsgate/config"
-	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/gateway/admin"
 	"github.com/cmsgate/cmsgate/operate"
+	"github.com/cmsgate/cmsgate/worker"
 )
 
 // The files in the data directory through which commands find the running gateway.
@@ -30,9 +30,12 @@ const (
 // assembleAdmin builds the service and its routes. Other parts add theirs to a.Admin afterwards.
 func (a *App) assembleAdmin(dataDir string) error {
 	a.Operate = operate.New(operate.Parts{
-		DB: a.DB, Queue: a.Queue, Ingest: a.Ingest, Refusals: a.Gateway.Refusals, Worker: a.worker, Log: a.Log,
+		DB: a.DB, Queue: a.Queue, Ingest: a.Ingest, Refusals: a.Gateway.Refusals, Log: a.Log,
 		Config: func() *config.Config { return a.Plan().Config },
-		Target: func(name string) destinations.Target { return a.Plan().Targets().ByName[name].Target },
+		Target: func(name string) (worker.Target, bool) {
+			target, found := a.Plan().Targets().ByName[name]
+			return target, found
+		},
 	})
 	metrics := admin.NewMetrics(a.Operate)
 	a.Gateway.OnAnswer, a.Queue.OnResult = metrics.OnAnswer, metrics.OnResult
@@ -109,6 +112,8 @@ func (a *App) serveAdmin(ctx context.Context, listener net.Listener) error {
 
 func (a *App) answerAdmin(ctx context.Context, listener net.Listener) error {
 	server := gateway.NewServer(a.Admin, a.Log)
+	// Browsers send the cookies of every other program on the same host.
+	server.MaxHeaderBytes = 16 << 10
 	// Tasks stop between two of their steps, rather than hold up a shutdown.
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	return serveHTTP(ctx, server, listener)

@@ -54,6 +54,10 @@ func Tally(ctx context.Context, db *store.DB) (counted bool, err error) {
 		return false, err
 	}
 	return true, db.Write(ctx, func(tx *store.Tx) error {
+		// Someone else may have counted the same part meanwhile.
+		if now, err := tallied(tx); now != last || err != nil {
+			return err
+		}
 		for _, c := range counts {
 			if err := c.save(tx); err != nil {
 				return err
@@ -137,4 +141,14 @@ func HoldingOf(q store.Querier, source string, limit int) (Holding, error) {
 		SELECT count, coalesce((SELECT received_at FROM events WHERE sequence = first), 0)
 		FROM (SELECT count(*) AS count, min(sequence) AS first FROM (SELECT sequence FROM held WHERE source = ? LIMIT ?))`, source, limit)
 	return holding, err
+}
+
+// FirstSince returns the sequence of the first entry that was received at or after a time.
+func FirstSince(q store.Querier, since time.Time) (sequence int64, found bool, err error) {
+	floor, err := SequenceBefore(q, since)
+	if err != nil {
+		return 0, false, err
+	}
+	return store.One(q, store.Value[int64],
+		`SELECT sequence FROM events WHERE sequence > ? AND received_at >= ? ORDER BY sequence LIMIT 1`, floor, store.TimeOf(since))
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/dedupe"
-	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/ingest"
 	"github.com/cmsgate/cmsgate/queue"
@@ -31,11 +30,9 @@ type Parts struct {
 	Queue    *queue.Queue
 	Ingest   *ingest.Ingest
 	Refusals *gateway.Refusals
-	// Worker makes test calls from this process.
-	Worker *worker.Worker
 	// Config and Target follow reloads.
 	Config func() *config.Config
-	Target func(destination string) destinations.Target
+	Target func(destination string) (worker.Target, bool)
 	Log    *slog.Logger
 }
 
@@ -80,10 +77,11 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
-// The faults that are the caller's, not the gateway's. Match them with errors.Is.
+// The faults that are the caller's or a CMS's, not the gateway's. Match them with errors.Is.
 var (
 	ErrNotFound = errors.New("not found")
 	ErrInvalid  = errors.New("invalid request")
+	ErrUpstream = errors.New("another system failed")
 )
 
 // fault is a sentence for the caller, and its kind.
@@ -137,7 +135,11 @@ func (s *Service) route(name string) (ingest.Route, error) {
 			}
 		}
 	}
-	return ingest.Route{}, notFound("no destination is named %q; %s", name, config.Suggest(name, s.destinationNames()))
+	return ingest.Route{}, s.unknownDestination(name)
+}
+
+func (s *Service) unknownDestination(name string) error {
+	return notFound("no destination is named %q; %s", name, config.Suggest(name, s.destinationNames()))
 }
 
 // IsSubscription tells the lines that come and go by themselves. No name in a config has a colon.

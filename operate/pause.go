@@ -34,16 +34,9 @@ func (s *Service) setState(ctx context.Context, selection Selection, state queue
 	if selection.All == (len(names) > 0) {
 		return switched, invalid("name some destinations, or ask for all")
 	}
-	if selection.All {
-		names = s.destinationNames()
-	}
-	var lines []*queue.Line
-	for _, name := range names {
-		route, err := s.route(name)
-		if err != nil {
-			return switched, err
-		}
-		lines = append(lines, route.Line)
+	lines, err := s.lines(names...)
+	if err != nil {
+		return switched, err
 	}
 	for _, line := range lines {
 		if err := s.parts.DB.Write(ctx, func(tx *store.Tx) error { return s.parts.Queue.SetState(tx, line, state) }); err != nil {

@@ -100,7 +100,7 @@ type Storage struct {
 func (s *Service) Status(ctx context.Context) (Status, error) {
 	status := Status{
 		StartedAt: store.TimeFrom(s.started.Load()), Serving: s.started.Load() != 0, Runner: "in-process",
-		Parked: []Parked{}, Refusals: append([]gateway.Refusal{}, s.parts.Refusals.List()...),
+		Parked: []Parked{}, Refusals: s.refusals(),
 	}
 	if s.parts.Config().Queue.Redis != "" {
 		status.Runner = "asynq"
@@ -111,6 +111,11 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 	}
 	status.Problems = problemsOf(&status)
 	return status, nil
+}
+
+// refusals is never nil, which JSON would show as null.
+func (s *Service) refusals() []gateway.Refusal {
+	return append([]gateway.Refusal{}, s.parts.Refusals.List()...)
 }
 
 func (s *Service) describeSources(q store.Querier, status *Status) error {

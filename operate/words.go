@@ -34,3 +34,12 @@ func (w Work) LagText() string {
 	}
 	return w.Lag().Round(time.Second).String()
 }
+
+// Texts converts a list of fixed words.
+func Texts[Word ~string](words []Word) []string {
+	texts := make([]string, len(words))
+	for n, word := range words {
+		texts[n] = string(word)
+	}
+	return texts
+}

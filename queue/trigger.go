@@ -124,7 +124,7 @@ func readBurst(t *turn, l lane, loader Loader) (burst, error) {
 		if readiness == Lagging {
 			b.lagging = max(b.lagging, sequence)
 		}
-		change, identity := summarise(e)
+		change, identity := Summarise(e)
 		switch {
 		case listed[identity]:
 		case len(b.summary.Changes) == destinations.MaxSummaryChanges:
@@ -139,9 +139,9 @@ func readBurst(t *turn, l lane, loader Loader) (burst, error) {
 	return b, err
 }
 
-// summarise returns an event's line, and what makes a later line a repeat of it.
+// Summarise returns an event's line, and what makes a later line a repeat of it.
 // An item that moved keeps a line for each URL, since both pages have changed.
-func summarise(e *event.Event) (change, identity destinations.SummaryChange) {
+func Summarise(e *event.Event) (change, identity destinations.SummaryChange) {
 	change = destinations.SummaryChange{Type: e.Type, Action: e.Action, Source: e.Source}
 	if e.Item == nil {
 		return change, change

@@ -37,3 +37,13 @@ func printable(text, keep string) string {
 	}
 	return safe.String()
 }
+
+// field prints an indented label and its text, if there is any.
+func (p *printer) field(label, text string) {
+	if text != "" {
+		p.line("  %v\t%v", label, text)
+	}
+}
+
+// summarise describes a result that has a line of its own.
+func summarise[Out fmt.Stringer](p *printer, out Out) { p.line("%v", out) }

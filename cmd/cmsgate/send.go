@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,9 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cmsgate/cmsgate/adapters"
+	"github.com/cmsgate/cmsgate/app"
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/internal/sender"
+	"github.com/cmsgate/cmsgate/operate"
 )
 
 // sampleID is far above a real site's ids, so that a sample overwrites no real item.
@@ -27,6 +29,7 @@ type sendOptions struct {
 	page       bool
 	file       string
 	url        string
+	to         string
 	deliveryID string
 }
 
@@ -36,9 +39,11 @@ func (c *cli) sendCommand() *cobra.Command {
 		Use:   "send SOURCE [FILE]",
 		Short: "Sign a sample, or the body in FILE, as the source's CMS would, and post it",
 		Long: "Sign a sample, or the body in FILE, as the source's CMS would, and post it to the gateway.\n" +
-			"The event is real: it reaches your destinations. Send --type content.removed to take a sample out again.",
-		Example: "  cmsgate send blog\n  cmsgate send site --type content.removed --id 39\n  cmsgate send site payload.json",
-		Args:    cobra.RangeArgs(1, 2),
+			"The event is real: it reaches your destinations. Send --type content.removed to take a sample out again.\n" +
+			"With --to, it goes to that one destination as a test, and nothing is stored.",
+		Example:           "  cmsgate send blog\n  cmsgate send site --type content.removed --id 39\n  cmsgate send site payload.json\n  cmsgate send blog --to automations",
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: c.completeSourceThenFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 2 {
 				options.file = args[1]
@@ -57,7 +62,10 @@ func (c *cli) sendCommand() *cobra.Command {
 	flags.TimeVar(&options.sample.Time, "time", time.Time{}, []string{time.RFC3339Nano}, "the sample's `TIME`, such as 2027-01-02T15:04:05Z (default: now)")
 	flags.StringVar(&options.deliveryID, "delivery-id", "", "the delivery's `ID`, to play a retry (default: a new one)")
 	flags.StringVar(&options.url, "url", "", "the gateway's `URL` (default: from the config)")
-	return cmd
+	flags.StringVar(&options.to, "to", "", "test this one `DESTINATION`, and store nothing")
+	cmd.MarkFlagsMutuallyExclusive("to", "url")
+	completeFlag(cmd, "to", c.completeDestinations)
+	return withJSON(cmd)
 }
 
 func (c *cli) send(cmd *cobra.Command, name string, options sendOptions) error {
@@ -73,6 +81,9 @@ func (c *cli) send(cmd *cobra.Command, name string, options sendOptions) error {
 	if err != nil {
 		return err
 	}
+	if options.to != "" {
+		return c.sendTo(cmd, operate.TrialRequest{To: options.to, Source: source.Name, Payload: string(body)})
+	}
 	base, err := config.ParseURL(cmp.Or(options.url, gatewayURL(plan.Config)))
 	if err != nil {
 		return fmt.Errorf("--url %w", err)
@@ -84,8 +95,7 @@ func (c *cli) send(cmd *cobra.Command, name string, options sendOptions) error {
 	if reply.Code != http.StatusOK {
 		return fmt.Errorf("refused with %d: %s", reply.Code, reply.Error)
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), reply.Code, reply.Status, reply.EventID)
-	return nil
+	return show(cmd, reply.Answer, func(p *printer, answer gateway.Answer) { p.line("%v %v %v", reply.Code, answer.Status, answer.EventID) })
 }
 
 func (o sendOptions) body(adapter adapters.Source) ([]byte, error) {
@@ -108,11 +118,7 @@ func (o sendOptions) body(adapter adapters.Source) ([]byte, error) {
 
 // localURL is where this machine reaches the public listener.
 func localURL(cfg *config.Config) *url.URL {
-	host, port, _ := net.SplitHostPort(cfg.Listen) // Loading has checked it.
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	address := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
+	address := &url.URL{Scheme: "http", Host: app.LocalAddress(cfg.Listen)}
 	if cfg.TLS.Enabled() {
 		address.Scheme = "https"
 	}

@@ -50,6 +50,8 @@ func (s *Server) explain(path string, err error) *Error {
 		status = http.StatusNotFound
 	case errors.Is(err, operate.ErrInvalid):
 		status = http.StatusBadRequest
+	case errors.Is(err, operate.ErrUpstream):
+		status = http.StatusBadGateway
 	case !errors.Is(err, context.Canceled):
 		s.log.Error("cannot answer an admin request", "route", path, "error", err)
 	}

@@ -12,4 +12,13 @@ func (s *Server) addRoutes() {
 	Get(s, "/traffic", "Deliveries per period", do.Traffic)
 	Post(s, "/pause", "Stop calling destinations", do.Pause)
 	Post(s, "/resume", "End a pause or a 410", do.Resume)
+	Get(s, "/events", "Search the log", do.Events)
+	Get(s, "/events/{sequence}", "One entry of the log, with what the CMS sent", do.Event)
+	Get(s, "/why", "The story of an item or an event", do.Why)
+	Get(s, "/dead-letters", "Jobs that were given up on", do.DeadLetters)
+	Task(s, "/retry", "Queue dead letters again, or discard them", do.Retry)
+	Task(s, "/replay", "Send a destination past events again", do.Replay)
+	Task(s, "/reparse", "Parse unreadable deliveries again", do.Reparse)
+	Task(s, "/recover", "Take in the webhooks that a CMS sent and that never arrived", do.Recover)
+	Post(s, "/send", "Make a test call to a destination", do.Try)
 }

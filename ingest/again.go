@@ -1,0 +1,79 @@
+package ingest
+
+import (
+	"fmt"
+
+	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/dedupe"
+	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/store"
+)
+
+// Fate is what became of an event that the operator asked to send again.
+type Fate int
+
+const (
+	// Unmatched events are not for that destination.
+	Unmatched Fate = iota
+	// Queued events go out again.
+	Queued
+	// Superseded events stay back, because their item has a newer publish or removal.
+	Superseded
+)
+
+// Replay queues an accepted entry for one destination again. The check and the
+// job share a transaction, and the job gets the newest sequence, so nothing
+// newer can come between them or be overtaken.
+func (in *Ingest) Replay(tx *store.Tx, route Route, entry *dedupe.Entry) (Fate, error) {
+	e, index := entry.Event, route.Line.Policy().Kind == config.Index
+	source, configured := in.Source(e.Source)
+	// An index is written the item's state, which passes its filter then.
+	if !configured || !route.Filter.HasSource(e.Source) || (index && !e.Moves()) || (!index && !in.wants(route, source, entry)) {
+		return Unmatched, nil
+	}
+	superseded, err := dedupe.Superseded(tx, entry)
+	if superseded || err != nil {
+		return Superseded, err
+	}
+	if !index {
+		if entry, err = in.ledger.Replay(tx, entry, route.Line.Name); err != nil {
+			return Queued, err
+		}
+	}
+	return Queued, in.queue.Enqueue(tx, route.Line, queue.Job{Item: entry.Item, Sequence: entry.Event.Sequence})
+}
+
+// Retry queues a dead letter again, as the event that it was.
+func (in *Ingest) Retry(tx *store.Tx, line *queue.Line, entry *dedupe.Entry) (Fate, error) {
+	superseded, err := dedupe.Superseded(tx, entry)
+	switch {
+	case err != nil:
+		return Superseded, err
+	case superseded:
+		return Superseded, queue.Bury(tx, line, entry.Event.Sequence, queue.Superseded)
+	default:
+		return Queued, in.queue.Revive(tx, line, queue.Job{Item: entry.Item, Sequence: entry.Event.Sequence})
+	}
+}
+
+// Objection says which part of the match keeps an event out; "" if none does. content may be nil.
+func (f *Filter) Objection(e *event.Event, content *event.Content) string {
+	matched, err := f.Matches(e, content)
+	switch {
+	case err != nil:
+		return "match.when cannot be evaluated: " + err.Error()
+	case matched:
+		return ""
+	case f.Selects(e):
+		return "match.when is false"
+	case !f.HasSource(e.Source):
+		return fmt.Sprintf("match.sources leaves out %q", e.Source)
+	case e.Item != nil && !allows(f.match.Collections, e.Item.Collection):
+		return fmt.Sprintf("match.collections leaves out %q", e.Item.Collection)
+	case e.Item != nil && !allows(f.match.Locales, e.Item.Locale):
+		return fmt.Sprintf("match.locales leaves out %q", e.Item.Locale)
+	default:
+		return fmt.Sprintf("it does not take %s events", e.Type)
+	}
+}
