@@ -120,6 +120,14 @@ func bodyOf(promised, sent int) []byte {
 	return fmt.Appendf(nil, "%sContent-Length: %d\r\n\r\n%s", hookRequest, promised, strings.Repeat(" ", sent))
 }
 
+func tinyHeaders() []byte {
+	request := []byte(hookRequest)
+	for n := int64(0); len(request) < 8000; n++ {
+		request = append(strconv.AppendInt(request, n, 36), ":\n"...)
+	}
+	return request
+}
+
 // These run one after another, since each takes thousands of descriptors.
 func TestCrowdsOfConnectionsMakeWayForRealDeliveries(t *testing.T) {
 	t.Parallel()
@@ -131,7 +139,8 @@ func TestCrowdsOfConnectionsMakeWayForRealDeliveries(t *testing.T) {
 	}{
 		{"silent", 5000, nil, 64},
 		{"idle after one request", 5000, []byte("GET /healthz HTTP/1.1\r\nHost: gateway\r\n\r\n"), 64},
-		{"headers that never end", 2000, []byte(hookRequest + strings.Repeat("X-Padding: "+strings.Repeat("x", 1000)+"\r\n", 15)), 128},
+		{"headers that never end", 2000, []byte(hookRequest + strings.Repeat("X-Padding: "+strings.Repeat("x", 1000)+"\r\n", 7)), 64},
+		{"thousands of tiny headers", 1200, tinyHeaders(), 400},
 		{"bodies that lack a byte", 1200, bodyOf(gateway.MaxBody, gateway.MaxBody-1), 160},
 	} {
 		t.Run(crowd.name, func(t *testing.T) {
@@ -185,6 +194,8 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	b := besiege(t)
 	huge := strings.Repeat("x", 16<<20)
 	for request, status := range map[string]int{
+		hookRequest + "X-Large: " + huge[:8000] + "\r\n\r\n":                 http.StatusUnauthorized,
+		hookRequest + "X-Large: " + huge[:8<<10] + "\r\n\r\n":                http.StatusRequestHeaderFieldsTooLarge,
 		hookRequest + "X-Huge: " + huge:                                      http.StatusRequestHeaderFieldsTooLarge,
 		hookRequest + strings.Repeat("X: y\r\n", 1<<20):                      http.StatusRequestHeaderFieldsTooLarge,
 		"POST /hooks/" + huge:                                                http.StatusRequestHeaderFieldsTooLarge,

@@ -11,9 +11,8 @@ import (
 // Limits on a client of the public listener. Willo itself gives up after 10 s.
 const (
 	maxConnections = 1024
-	// maxStreams bounds the requests on one HTTP/2 connection.
-	maxStreams     = 8
-	maxHeaderBytes = 16 << 10
+	// net/http reads 4 KiB past this. Parsed, tiny headers take thirty times their size.
+	maxHeaderBytes = 4 << 10
 	headerTimeout  = 5 * time.Second
 	readTimeout    = 10 * time.Second
 	writeTimeout   = 30 * time.Second
@@ -32,7 +31,6 @@ func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 64 << 10},
 		// This runs in the accept loop, so while it waits, new connections wait in the kernel.
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			ctx, cancel := context.WithCancel(ctx)
