@@ -31,6 +31,7 @@ const (
 	redisPassword    = "pass/word@of+the-master"
 	sentinelPassword = "password-of-the-sentinel"
 	pendingTasks     = "asynq:{cmsgate}:pending"
+	archivedTasks    = "asynq:{cmsgate}:archived"
 	activeTasks      = "asynq:{cmsgate}:active"
 )
 
@@ -287,6 +288,21 @@ func TestARedisThatRefusesDequeuesLosesNothing(t *testing.T) {
 	q.assertFirstAttempt()
 }
 
+func TestAFullRedisIsNamedAndCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	server := testserver.StartRedis(t)
+	q := newQueued(t, "30s", redisKey(server.URL())).start()
+	q.awaitEvent(q.send(event.Published))
+	q.AwaitLog("msg=delivered")
+	client := server.Client(t, "")
+	require.NoError(t, client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	id := q.send(event.Removed)
+	q.AwaitLog("cannot hand work to Redis: OOM")
+	require.NoError(t, client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	q.awaitEvent(id)
+	assert.NotContains(t, q.Output(), "attempt failed")
+}
+
 func TestWaitingForAWorkerCostsNoAttempt(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartRedis(t)
@@ -323,6 +339,7 @@ func TestAStrandedTaskBlocksNothing(t *testing.T) {
 			q.StartWorker()
 			q.awaitEvent(q.send(event.Removed))
 			assert.Equal(t, published, q.receiver.Calls()[0].Event.ID)
+			q.Await(t, "the archive to be swept", func() bool { return client.ZCard(t.Context(), archivedTasks).Val() == 0 })
 		})
 	}
 }

@@ -156,6 +156,25 @@ func checkVersion(version string) error {
 	return nil
 }
 
+// onError is a hook that sees each command that fails.
+type onError func(context.Context, redis.Cmder, error)
+
+func (onError) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (onError) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (see onError) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if err != nil {
+			see(ctx, cmd, err)
+		}
+		return err
+	}
+}
+
 var quietRedis sync.Once
 
 // libraryLog sends the messages of Asynq and go-redis to our log.

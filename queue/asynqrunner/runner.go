@@ -53,6 +53,7 @@ func NewRunner(ctx context.Context, options Options, log *slog.Logger) (*Runner,
 	if err := r.redis.check(ctx); err != nil {
 		return nil, errors.Join(err, r.redis.Close())
 	}
+	r.redis.AddHook(onError(noteCause))
 	r.client.Store(asynq.NewClientFromRedisClient(r.redis.Client))
 	r.inspector = asynq.NewInspectorFromRedisClient(r.redis.Client)
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -118,18 +119,35 @@ func (r *Runner) enqueue(ctx context.Context, id string, batch *worker.Batch) (m
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithDeadline(ctx, batch.StartBy)
+	var cause atomic.Pointer[error]
+	ctx, cancel := context.WithDeadline(context.WithValue(ctx, causeKey{}, &cause), batch.StartBy)
 	defer cancel()
 	// The worker keeps the real deadline. Asynq's, in whole seconds, is only a backstop.
 	_, err = r.client.Load().EnqueueContext(ctx, asynq.NewTask(taskType, payload),
 		asynq.Queue(queueName), asynq.TaskID(id), asynq.MaxRetry(0), asynq.Timeout(time.Until(batch.Deadline())+time.Minute))
-	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-		return false, err
+	if last := cause.Load(); err != nil && last != nil && tookNoEffect(*last) {
+		return false, *last
 	}
 	if err != nil {
 		r.redis.log.Warn("Redis may not have taken a task; it is handed out again after its deadline", "error", err)
 	}
 	return true, err
+}
+
+type causeKey struct{}
+
+// noteCause keeps an enqueue's last error from Redis, which Asynq turns into mere text.
+func noteCause(ctx context.Context, _ redis.Cmder, err error) {
+	if cause, wanted := ctx.Value(causeKey{}).(*atomic.Pointer[error]); wanted {
+		cause.Store(&err)
+	}
+}
+
+// tookNoEffect reports whether a command was refused, or never sent.
+func tookNoEffect(err error) bool {
+	_, refused := errors.AsType[redis.Error](err)
+	failure, ok := errors.AsType[*net.OpError](err)
+	return refused || ok && failure.Op == "dial"
 }
 
 // withdraw deletes a task that no worker has taken, and reports whether it did.

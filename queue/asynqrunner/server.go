@@ -30,7 +30,7 @@ func Serve(ctx context.Context, options Options, concurrency int, w *worker.Work
 	if err := conn.check(ctx); err != nil {
 		return err
 	}
-	conn.AddHook(pauseOnError{})
+	conn.AddHook(onError(pauseOnError))
 	calls, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
 	server := asynq.NewServerFromRedisClient(conn.Client, asynq.Config{
@@ -45,10 +45,23 @@ func Serve(ctx context.Context, options Options, concurrency int, w *worker.Work
 		return err
 	}
 	log.Info("worker started", "concurrency", concurrency)
+	go sweep(ctx, asynq.NewInspectorFromRedisClient(conn.Client))
 	<-ctx.Done()
 	defer time.AfterFunc(queue.ShutdownGrace, interrupt).Stop()
 	server.Shutdown()
 	return nil
+}
+
+// sweep deletes the tasks of dead workers, which Asynq would archive with their
+// content for 90 days. Their gateways have long since handed the work out again.
+func sweep(ctx context.Context, inspector *asynq.Inspector) {
+	for ctx.Err() == nil {
+		_, _ = inspector.DeleteAllArchivedTasks(queueName) // The next sweep tries again.
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Minute):
+		}
+	}
 }
 
 type handler struct {
@@ -133,20 +146,8 @@ func (h *handler) reply(t task, results []worker.Result) error {
 
 // pauseOnError slows a failing command, because Asynq asks again for a task with
 // no pause and would spin a core while Redis is down or refuses its scripts.
-type pauseOnError struct{}
-
-func (pauseOnError) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (pauseOnError) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
-}
-
-func (pauseOnError) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		err := next(ctx, cmd)
-		if err != nil && cmd.Name() == "evalsha" && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "NOSCRIPT") {
-			time.Sleep(redisPause)
-		}
-		return err
+func pauseOnError(_ context.Context, cmd redis.Cmder, err error) {
+	if cmd.Name() == "evalsha" && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "NOSCRIPT") {
+		time.Sleep(redisPause)
 	}
 }
