@@ -14,7 +14,6 @@ func (a *App) Reload(ctx context.Context, next *Plan) (needRestart []string, err
 	keep(&kept, "listen", was.Listen, &now.Listen)
 	keep(&kept, "data_dir", was.DataDir, &now.DataDir)
 	keep(&kept, "admin.listen", was.Admin.Listen, &now.Admin.Listen)
-	keep(&kept, "admin.token", was.Admin.Token, &now.Admin.Token)
 	if was.TLS.CertFile == "" || now.TLS.CertFile == "" {
 		keep(&kept, "tls", was.TLS, &now.TLS)
 	}

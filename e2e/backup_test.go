@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cmsgate/cmsgate/dedupe"
+	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/internal/harness"
+)
+
+func succeed(t *testing.T, g *harness.Gateway, args ...string) string {
+	t.Helper()
+	result := g.Run(args...)
+	require.Zero(t, result.Code, result.Stderr)
+	return strings.TrimSpace(result.Stdout)
+}
+
+func TestARestoredBacklogStaysPausedWhenItsSourceCannotBeReconciled(t *testing.T) {
+	t.Parallel()
+	receiver := harness.NewReceiver(t)
+	receiver.Answer(func(harness.Call, *http.Request) int { return http.StatusServiceUnavailable })
+	g := harness.Start(t, harness.InProcess, webhookConfig(receiver.URL, "5s"))
+	start := time.Now().Add(-time.Hour)
+	g.Willo("blog").Deliver(change(event.Published, 7, start))
+	file := succeed(t, g, "backup")
+	assert.Contains(t, g.Run("backup", file).Stderr, "overwrites nothing")
+	receiver.Answer(nil)
+	g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(time.Minute)))
+	taken := receiver.AwaitTaken(2)
+	assert.Contains(t, g.Run("restore", file).Stderr, "stop the gateway")
+
+	// The second round restores the same backup again, onto a new disk.
+	for round := range 2 {
+		g.Kill()
+		if round == 1 {
+			require.NoError(t, os.Remove(filepath.Join(g.Dir, "data", "cmsgate.db")))
+		}
+		assert.Contains(t, succeed(t, g, "restore", file), "hook, with a backlog of 1")
+		calls := len(receiver.Calls())
+		g.Serve()
+		g.AwaitLog("stays paused after the restore")
+		assert.Equal(t, dedupe.Stale, g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(-time.Minute))).Status)
+		removal := g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(time.Minute)))
+		assert.Len(t, receiver.Calls(), calls)
+
+		succeed(t, g, "resume", "hook")
+		highest := taken[len(taken)-1].Event.Sequence
+		taken = receiver.AwaitTaken(len(taken) + 2)
+		last := taken[len(taken)-1].Event
+		assert.Equal(t, removal.EventID, last.ID)
+		assert.Greater(t, last.Sequence, highest)
+		assert.Less(t, last.Sequence, int64(1)<<53)
+	}
+}
+
+func TestScheduledBackupsRunBesideAnswers(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.InProcess, harness.BothSources+"backup: {every: 1s, dir: copies, keep: 1}")
+	load := startSteadyLoad(t, g)
+	g.Await(t, "a second backup", func() bool { return strings.Count(g.Output(), "backed up") >= 2 })
+	load.stop()
+	g.Kill()
+	files, err := filepath.Glob(filepath.Join(g.Dir, "copies", "cmsgate-*"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	assert.Contains(t, succeed(t, g, "restore", files[len(files)-1]), "newest event")
+}
