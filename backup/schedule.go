@@ -40,8 +40,7 @@ func MakeIfDue(ctx context.Context, dataDir string, settings config.Backup, now 
 	if err := store.Backup(ctx, dataDir, pathOf(now), store.Gently); err != nil {
 		return "", err
 	}
-	older := slices.DeleteFunc(made, func(at time.Time) bool { return pathOf(at) == pathOf(now) })
-	for _, at := range older[:max(0, len(older)+1-settings.Keep)] {
+	for _, at := range made[:max(0, len(made)+1-settings.Keep)] {
 		err = errors.Join(err, os.Remove(pathOf(at)))
 	}
 	return pathOf(now), err

@@ -50,8 +50,11 @@ type Alerts struct {
 
 func (c *Config) validateOperations() error {
 	c.Backup.Dir = cmp.Or(c.Backup.Dir, filepath.Join(c.DataDir, "backups"))
-	if c.Backup.Every == 0 && c.Root.Has("backup.keep") && !c.Root.Has("backup.every") {
+	if c.Root.Has("backup.keep") && !c.Root.Has("backup.every") {
 		return c.Root.Errorf("backup.keep", "counts scheduled backups; add backup.every, such as 24h")
+	}
+	if 0 < c.Backup.Every && c.Backup.Every < time.Second {
+		return c.Root.Errorf("backup.every", "must be at least 1s")
 	}
 	return cmp.Or(c.validateTLS(), c.validateAlerts())
 }
