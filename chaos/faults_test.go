@@ -165,8 +165,8 @@ func jumpCMSClock(b blow) {
 			require.NoError(b.t, err)
 			require.Equal(b.t, http.StatusUnauthorized, reply.Code)
 		}
-		b.site.load.deliver(published)
-		b.site.load.deliver(&change{item: it, step: 1, is: event.Removed, at: time.Now().Add(time.Second)})
+		b.site.load.deliver(&webhook{change: published})
+		b.site.load.deliver(&webhook{change: &change{item: it, step: 1, is: event.Removed, at: time.Now().Add(time.Second)}})
 	}
 }
 

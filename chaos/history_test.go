@@ -35,7 +35,6 @@ type change struct {
 	awaitsDeploy bool
 
 	// What the load has seen of it, under the load's lock.
-	body      []byte
 	eventID   string
 	requests  int
 	verdicts  []dedupe.Verdict
@@ -61,6 +60,12 @@ func (c *change) sample() adapters.Sample {
 	}
 }
 
+// webhook is a change on its way. Its body is made once, and is not kept with the change.
+type webhook struct {
+	*change
+	body []byte
+}
+
 // history makes up an endless run of edits, and hands them out repeated and
 // shuffled. An item is never edited after its few changes, so no later change
 // can cover up one that went wrong.
@@ -68,14 +73,14 @@ type history struct {
 	random  *rand.Rand
 	clock   time.Time
 	items   int
-	waiting []*change
+	waiting []*webhook
 }
 
 func newHistory(random *rand.Rand) *history {
 	return &history{random: random, clock: time.Now().Add(-24 * time.Hour).Truncate(time.Second)}
 }
 
-func (h *history) next() *change {
+func (h *history) next() *webhook {
 	for len(h.waiting) < shuffleWindow {
 		h.addItem()
 	}
@@ -108,13 +113,13 @@ func (h *history) addItem() {
 			at = at.Add(tick)
 		}
 		c.at, previous = at, c.is
-		h.waiting = append(h.waiting, c)
+		h.waiting = append(h.waiting, &webhook{change: c})
 	}
 	if h.random.IntN(40) == 0 {
 		h.waiting = append(h.waiting, deploy(h.clock))
 	}
 }
 
-func deploy(at time.Time) *change {
-	return &change{item: item{cms: willo}, is: event.SiteDeployed, at: at}
+func deploy(at time.Time) *webhook {
+	return &webhook{change: &change{item: item{cms: willo}, is: event.SiteDeployed, at: at}}
 }

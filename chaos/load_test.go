@@ -63,14 +63,14 @@ func (l *load) run(ctx context.Context, h *history) {
 }
 
 // deliver sends a change until it is acknowledged, and never after: a 200 is a promise.
-func (l *load) deliver(c *change) {
+func (l *load) deliver(c *webhook) {
 	cms, deliveryID := l.cms[c.item.cms], rand.Text()
 	for began := time.Now(); !l.t.Failed(); time.Sleep(resendWait) {
 		body, known := l.begin(c)
 		reply, err := cms.Post(l.t.Context(), body, deliveryID)
 		if err == nil && reply.Code != http.StatusServiceUnavailable {
 			require.Equal(l.t, http.StatusOK, reply.Code, reply.Error)
-			l.record(c, known, reply.Answer)
+			l.record(c.change, known, reply.Answer)
 			return
 		}
 		require.Less(l.t, time.Since(began), patience, "the gateway does not answer: %v %s", err, reply.Error)
@@ -78,7 +78,7 @@ func (l *load) deliver(c *change) {
 }
 
 // begin returns a change's body, and whether it has been acknowledged before.
-func (l *load) begin(c *change) (body []byte, known bool) {
+func (l *load) begin(c *webhook) (body []byte, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.requests++; c.requests == 1 {
@@ -86,7 +86,7 @@ func (l *load) begin(c *change) (body []byte, known bool) {
 		c.body, err = l.cms[c.item.cms].Adapter.Sample(c.sample())
 		require.NoError(l.t, err)
 		c.firstSent = time.Now()
-		l.changes = append(l.changes, c)
+		l.changes = append(l.changes, c.change)
 	}
 	if c.is == event.SiteDeployed {
 		l.deployedAt.Store(max(l.deployedAt.Load(), c.at.UnixNano()))

@@ -115,7 +115,7 @@ func kill(t *testing.T, process *testserver.Process) {
 // drain waits while the unfinished work shrinks, and returns how much is left.
 func (s *site) drain(patience time.Duration) int {
 	least, progressAt := -1, time.Now()
-	for ; ; time.Sleep(100 * time.Millisecond) {
+	for {
 		left := ask[int](s.t, databaseOf(s.Gateway), `SELECT (SELECT count(*) FROM lanes) + (SELECT count(*) FROM jobs) + (SELECT count(*) FROM held)`)
 		left += int(s.stream.open.Load() + s.index.open.Load() + s.trigger.open.Load())
 		if least < 0 || left < least {
@@ -124,6 +124,8 @@ func (s *site) drain(patience time.Duration) int {
 		if left == 0 || time.Since(progressAt) > patience {
 			return left
 		}
+		// Counting a large backlog takes the CPU from working it off.
+		time.Sleep(100*time.Millisecond + time.Duration(left)*10*time.Microsecond)
 	}
 }
 
