@@ -31,6 +31,7 @@ const (
 func (a *App) assembleAdmin(dataDir string) error {
 	a.Operate = operate.New(operate.Parts{
 		DB: a.DB, Queue: a.Queue, Ingest: a.Ingest, Refusals: a.Gateway.Refusals, Log: a.Log,
+		Reconciler: a.Reconciler, Subscriptions: a.Subscriptions,
 		Config: func() *config.Config { return a.Plan().Config },
 		Target: func(name string) (worker.Target, bool) {
 			target, found := a.Plan().Targets().ByName[name]

@@ -97,3 +97,16 @@ func (a *App) answerCommand(ctx context.Context, use func(Connection) error) err
 	stop()
 	return errors.Join(err, group.Wait())
 }
+
+// StartDelivering makes a stopped gateway read content and work off its queue,
+// for a command that waits for that. It receives nothing.
+func (a *App) StartDelivering(ctx context.Context) (stop func() error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var group errgroup.Group
+	group.Go(func() error { return a.dispatch(ctx) })
+	group.Go(func() error { a.Reconciler.Run(ctx); return nil })
+	return func() error {
+		cancel()
+		return group.Wait()
+	}
+}

@@ -42,9 +42,9 @@ func tallied(q store.Querier) (int64, error) {
 	return sequence, err
 }
 
-// Tally counts the next part of the log, and reports whether there was any.
+// Tally counts the next part of the log, and reports whether there may be more.
 // Counting afterwards, beside the writer, costs an answer nothing.
-func Tally(ctx context.Context, db *store.DB) (counted bool, err error) {
+func Tally(ctx context.Context, db *store.DB) (more bool, err error) {
 	last, err := tallied(db.Reader(ctx))
 	if err != nil {
 		return false, err
@@ -53,7 +53,11 @@ func Tally(ctx context.Context, db *store.DB) (counted bool, err error) {
 	if len(counts) == 0 {
 		return false, err
 	}
-	return true, db.Write(ctx, func(tx *store.Tx) error {
+	var entries int64
+	for _, c := range counts {
+		entries += c.Entries
+	}
+	return entries == tallyStep, db.Write(ctx, func(tx *store.Tx) error {
 		// Someone else may have counted the same part meanwhile.
 		if now, err := tallied(tx); now != last || err != nil {
 			return err

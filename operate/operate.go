@@ -20,7 +20,9 @@ import (
 	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/ingest"
 	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/store"
+	"github.com/cmsgate/cmsgate/subscriptions"
 	"github.com/cmsgate/cmsgate/worker"
 )
 
@@ -30,6 +32,10 @@ type Parts struct {
 	Queue    *queue.Queue
 	Ingest   *ingest.Ingest
 	Refusals *gateway.Refusals
+
+	Reconciler    *reconcile.Reconciler
+	Subscriptions *subscriptions.Service
+
 	// Config and Target follow reloads.
 	Config func() *config.Config
 	Target func(destination string) (worker.Target, bool)
@@ -67,14 +73,19 @@ func (s *Service) Run(ctx context.Context) {
 		case request := <-s.survey.wanted:
 			err = s.survey.take(s.parts.DB.Reader(ctx), request)
 		case <-ticker.C:
-			for more := true; more && err == nil; {
-				more, err = dedupe.Tally(ctx, s.parts.DB)
-			}
+			err = s.tally(ctx)
 		}
 		if err != nil && ctx.Err() == nil {
 			s.parts.Log.Warn("cannot count traffic and backlogs", "error", err)
 		}
 	}
+}
+
+func (s *Service) tally(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		more, err = dedupe.Tally(ctx, s.parts.DB)
+	}
+	return err
 }
 
 // The faults that are the caller's or a CMS's, not the gateway's. Match them with errors.Is.
@@ -142,8 +153,8 @@ func (s *Service) unknownDestination(name string) error {
 	return notFound("no destination is named %q; %s", name, config.Suggest(name, s.destinationNames()))
 }
 
-// IsSubscription tells the lines that come and go by themselves. No name in a config has a colon.
-func IsSubscription(name string) bool { return strings.Contains(name, ":") }
+// IsSubscription tells the lines that come and go by themselves.
+func IsSubscription(name string) bool { return strings.HasPrefix(name, subscriptions.Prefix) }
 
 // roster is the stored destinations, by what they are now.
 type roster struct {

@@ -57,7 +57,7 @@ func (s *Service) Replay(ctx context.Context, request ReplayRequest, progress Pr
 		return total, err
 	}
 	err = s.walk(ctx, criteria, first-1, func(entries []*dedupe.Entry) error {
-		progress(total.String())
+		defer func() { progress(total.String()) }()
 		return s.resend(ctx, route.Line, &total, func(tx *store.Tx, route ingest.Route, counts *Resent) error {
 			return withBodies(tx, entries, func(entry *dedupe.Entry) error {
 				fate, err := s.parts.Ingest.Replay(tx, route, entry)

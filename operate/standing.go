@@ -16,6 +16,7 @@ import (
 	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/ingest"
 	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/store"
 )
 
@@ -154,14 +155,17 @@ func (s *Service) viewIndex(ctx context.Context, route ingest.Route, f facts, st
 	if err != nil || !configured {
 		return err
 	}
-	unread := f.state.Live && readiness != queue.Ready
+	unread := f.state.Live && readiness != queue.Ready && f.reading != nil
 	switch {
 	case !f.state.Live || slices.Contains([]string{Waiting, Refused, held}, standing.State):
 	case unread:
-		standing.State, standing.Detail = Waiting, "its content has not been read yet"
+		standing.State, standing.Detail = Waiting, "its content is not read yet: "+f.reading.Detail
 	case change.Content == nil:
 		standing.State = string(queue.Filtered)
-		standing.Detail = cmp.Or(route.Filter.Objection(change.Event, nil), "visitors cannot see it: it is hidden, or has no public URL")
+		standing.Detail = cmp.Or(route.Filter.Objection(change.Event, nil), "match.when is false")
+		if f.reading != nil && f.reading.Condition != reconcile.Read && route.Filter.Selects(change.Event) {
+			standing.Detail = f.reading.Detail
+		}
 	}
 	view := &IndexView{}
 	standing.Index = view

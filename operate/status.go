@@ -14,7 +14,9 @@ import (
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/queue"
+	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/store"
+	"github.com/cmsgate/cmsgate/subscriptions"
 )
 
 // Status is the gateway at a glance.
@@ -41,7 +43,11 @@ type SourceStatus struct {
 	Unreadable   int64     `json:"unreadable_24h"`
 	Held         int64     `json:"held"     doc:"Events that wait for a deploy, counted up to 3,000."`
 	HeldSince    time.Time `json:"held_since,omitzero"`
+	Reading      *Reading  `json:"reading,omitempty" doc:"Set for a source whose content is read. Its counts stop at 3,000."`
 }
+
+// Reading is how the reading of a source's content goes.
+type Reading reconcile.Status
 
 // Health is the condition of a source or a destination, in a word.
 type Health string
@@ -106,7 +112,7 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 		status.Runner = "asynq"
 	}
 	q := s.parts.DB.Reader(ctx)
-	if err := cmp.Or(s.describeSources(q, &status), s.describeDestinations(q, &status), s.measureStorage(&status.Storage)); err != nil {
+	if err := cmp.Or(s.describeSources(ctx, &status), s.describeDestinations(q, &status), s.measureStorage(&status.Storage)); err != nil {
 		return status, err
 	}
 	status.Problems = problemsOf(&status)
@@ -118,7 +124,8 @@ func (s *Service) refusals() []gateway.Refusal {
 	return append([]gateway.Refusal{}, s.parts.Refusals.List()...)
 }
 
-func (s *Service) describeSources(q store.Querier, status *Status) error {
+func (s *Service) describeSources(ctx context.Context, status *Status) error {
+	q := s.parts.DB.Reader(ctx)
 	traffic, err := dedupe.TrafficSince(q, firstPeriod(24*time.Hour, dayPeriod), dayPeriod)
 	if err != nil {
 		return err
@@ -126,12 +133,13 @@ func (s *Service) describeSources(q store.Querier, status *Status) error {
 	status.Sources = []SourceStatus{}
 	for _, source := range s.parts.Config().Sources {
 		holding, err := dedupe.HoldingOf(q, source.Name, countLimit)
-		if err != nil {
+		reading, asking := s.parts.Reconciler.StatusUpTo(ctx, source.Name, countLimit)
+		if err := cmp.Or(err, asking); err != nil {
 			return err
 		}
 		described := SourceStatus{
 			Name: source.Name, Type: source.Type, Health: Healthy, LastReceived: store.TimeFrom(traffic.Heard[source.Name]),
-			Held: holding.Count, HeldSince: store.TimeFrom(holding.Since),
+			Held: holding.Count, HeldSince: store.TimeFrom(holding.Since), Reading: (*Reading)(reading),
 		}
 		described.count(traffic.Counts)
 		if _, refusing := described.refusal(status.Refusals); refusing {
@@ -142,8 +150,6 @@ func (s *Service) describeSources(q store.Querier, status *Status) error {
 		status.Sources = append(status.Sources, described)
 		delete(traffic.Heard, source.Name)
 	}
-	// The gateway's own alerts have no source.
-	delete(traffic.Heard, "")
 	for _, name := range slices.Sorted(maps.Keys(traffic.Heard)) {
 		status.Parked = append(status.Parked, Parked{Name: name, Role: "source"})
 	}
@@ -188,7 +194,7 @@ func (s *Service) describeDestinations(q store.Querier, status *Status) error {
 			}
 		}
 	}
-	status.Subscriptions.Work, err = s.work(q, ":", roster.subscriptions...)
+	status.Subscriptions.Work, err = s.work(q, subscriptions.Prefix, roster.subscriptions...)
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/store"
 )
 
@@ -37,13 +38,13 @@ type Answer struct {
 
 // Story is what happened to one item, or to one event that has no item.
 type Story struct {
-	Source       string      `json:"source"`
-	Item         *event.Item `json:"item,omitempty"`
-	State        string      `json:"state" enum:"live,removed,held,draft,no_item"`
-	Reading      string      `json:"reading,omitempty" doc:"How reading the item's content went."`
-	Destinations []Standing  `json:"destinations"`
-	Timeline     []Entry     `json:"timeline" doc:"Newest first."`
-	Older        int64       `json:"older,omitempty" doc:"Set if the timeline goes on."`
+	Source       string               `json:"source"`
+	Item         *event.Item          `json:"item,omitempty"`
+	State        string               `json:"state" enum:"live,removed,held,draft,no_item"`
+	Reading      *reconcile.ReadState `json:"reading,omitempty" doc:"How reading the item's content went."`
+	Destinations []Standing           `json:"destinations"`
+	Timeline     []Entry              `json:"timeline" doc:"Newest first."`
+	Older        int64                `json:"older,omitempty" doc:"Set if the timeline goes on."`
 }
 
 // subject is what a story is about: an item, or else an entry.
@@ -170,7 +171,7 @@ func (s *Service) spellings(typed string) []string {
 // hints lists the usual reasons for which something never arrived.
 func (s *Service) hints(ctx context.Context) ([]string, error) {
 	status := Status{Refusals: s.parts.Refusals.List()}
-	err := s.describeSources(s.parts.DB.Reader(ctx), &status)
+	err := s.describeSources(ctx, &status)
 	var hints []string
 	for _, source := range status.Sources {
 		if refusal, refusing := source.refusal(status.Refusals); refusing {
@@ -210,6 +211,12 @@ func (s *Service) tell(ctx context.Context, about subject, before int64, length 
 	if len(logged) == length {
 		story.Older = logged[length-1].Previous
 	}
+	if story.Item != nil {
+		if story.Reading, err = s.parts.Reconciler.ReadState(ctx, story.Source, story.Item.Key); err != nil {
+			return story, err
+		}
+	}
+	facts.reading = story.Reading
 	story.Destinations, err = s.standings(ctx, facts)
 	return story, err
 }
@@ -221,6 +228,8 @@ type facts struct {
 	// main is the newest publish or removal or, if there was none, the newest entry.
 	main Entry
 	held bool
+	// reading is nil if the source's content is not read.
+	reading *reconcile.ReadState
 }
 
 func gather(q store.Querier, state *dedupe.State, logged []*dedupe.Entry) (f facts, err error) {

@@ -22,16 +22,22 @@ type Status struct {
 
 // Status returns nil for a source that is not read.
 func (r *Reconciler) Status(ctx context.Context, source string) (*Status, error) {
+	return r.StatusUpTo(ctx, source, -1)
+}
+
+// StatusUpTo is Status, but stops counting at a limit; -1 is none.
+func (r *Reconciler) StatusUpTo(ctx context.Context, source string, limit int) (*Status, error) {
 	s, read := r.setup.Load().sites[source]
 	if !read {
 		return nil, nil
 	}
 	status, _, err := store.One(r.db.Reader(ctx), func(s *Status) []any { return []any{&s.Waiting, &s.Failed} }, `
 		SELECT (SELECT count(*) FROM (
-		            SELECT key FROM readings WHERE source = ?1 AND read_due != 0
-		            UNION SELECT key FROM readings WHERE source = ?1 AND look_due != 0
-		            UNION SELECT key FROM readings WHERE source = ?1 AND dirty != 0)),
-		       (SELECT count(*) FROM readings WHERE source = ?1 AND problem != '')`, source)
+		            SELECT DISTINCT key FROM (
+		                SELECT key FROM readings WHERE source = ?1 AND read_due != 0
+		                UNION ALL SELECT key FROM readings WHERE source = ?1 AND look_due != 0
+		                UNION ALL SELECT key FROM readings WHERE source = ?1 AND dirty != 0) LIMIT ?2)),
+		       (SELECT count(*) FROM (SELECT 1 FROM readings WHERE source = ?1 AND problem != '' LIMIT ?2))`, source, limit)
 	if err != nil {
 		return nil, err
 	}

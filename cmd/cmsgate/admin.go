@@ -13,6 +13,7 @@ import (
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/gateway/admin"
 	"github.com/cmsgate/cmsgate/internal/logging"
+	"github.com/cmsgate/cmsgate/operate"
 )
 
 // The exit codes, besides 0.
@@ -71,13 +72,24 @@ func read[Out any](c *cli, cmd *cobra.Command, path string, query url.Values, de
 // act calls a route that admin.Post or admin.Task added, and shows its progress and result.
 func act[Out, In any](c *cli, cmd *cobra.Command, path string, in In, describe func(*printer, Out)) (out Out, err error) {
 	err = c.connect(cmd, func(gateway app.Connection) error {
-		out, err = admin.Act[Out](cmd.Context(), gateway.Client, path, in, func(text string) { cmd.PrintErrln(printable(text, "")) })
+		out, err = admin.Act[Out](cmd.Context(), gateway.Client, path, in, showProgress(cmd))
 		return err
 	})
 	if err != nil {
 		return out, err
 	}
 	return out, show(cmd, out, describe)
+}
+
+// showProgress writes to standard error, so that standard output is the result alone.
+func showProgress(cmd *cobra.Command) operate.Progress {
+	var last string
+	return func(text string) {
+		if text != last {
+			cmd.PrintErrln(printable(text, ""))
+		}
+		last = text
+	}
 }
 
 // withJSON gives a verb the flag that show obeys.

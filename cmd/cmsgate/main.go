@@ -58,6 +58,9 @@ func newRoot() *cobra.Command {
 		c.recoverCommand(),
 		c.pauseCommand(),
 		c.resumeCommand(),
+		c.syncCommand(),
+		c.reindexCommand(),
+		c.forgetCommand(),
 		c.keysCommand(),
 		demoCommand(),
 	)

@@ -39,6 +39,11 @@ func describeStatus(p *printer, status operate.Status) {
 		}
 		p.line("%v\t%v\t%v\t%v\t%v\t%v\t%v", s.Name, s.Type, s.Health, operate.Ago(s.LastReceived), humanize.Comma(s.Received), s.Unreadable, held)
 	}
+	for _, s := range status.Sources {
+		if s.Reading != nil && (!s.Reading.Backfilled || s.Reading.Waiting > 0) {
+			p.line("%v is being read: %v items wait; last synced %v.", s.Name, s.Reading.Waiting, operate.Ago(s.Reading.SyncedAt))
+		}
+	}
 	p.line("\nDESTINATION\tTYPE\tHEALTH\tBACKLOG\tLAG\tDEAD LETTERS")
 	destination := func(name, kind, health string, work operate.Work) {
 		p.line("%v\t%v\t%v\t%v\t%v\t%v", name, kind, health, work.BacklogText(), work.LagText(), work.DeadLettersText())

@@ -52,7 +52,11 @@ func describeStory(p *printer, story operate.Story) {
 		p.line("%v: %v", operate.NameOf(item), story.State)
 		p.field("key", item.Key)
 		p.field("url", item.URL)
-		p.field("content", story.Reading)
+		if reading := story.Reading; reading != nil {
+			p.field("content", reading.Detail)
+			p.field("last read", clock(reading.ReadAt))
+			p.field("next read", clock(reading.NextRead))
+		}
 	} else {
 		p.line("An event of %v with no item", story.Source)
 	}

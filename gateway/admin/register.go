@@ -18,7 +18,7 @@ const (
 	jsonType  = "application/json"
 	linesType = "application/x-ndjson"
 	// progressEvery spaces out a task's progress lines.
-	progressEvery = 250 * time.Millisecond
+	progressEvery = time.Second
 )
 
 type body[T any] struct{ Body T }

@@ -20,5 +20,8 @@ func (s *Server) addRoutes() {
 	Task(s, "/replay", "Send a destination past events again", do.Replay)
 	Task(s, "/reparse", "Parse unreadable deliveries again", do.Reparse)
 	Task(s, "/recover", "Take in the webhooks that a CMS sent and that never arrived", do.Recover)
+	Task(s, "/sync", "List all that a CMS has published, and correct what differs", do.Sync)
+	Task(s, "/reindex", "Write the newest state of every item to an index", do.Reindex)
+	Task(s, "/forget", "Delete the data of a name that has left the config", do.Forget)
 	Post(s, "/send", "Make a test call to a destination", do.Try)
 }
