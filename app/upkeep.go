@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/backup"
+	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/retention"
 )
 
@@ -12,6 +14,8 @@ const (
 	pruneEvery = 10 * time.Minute
 	// backupRetry is the pause after a scheduled backup has failed.
 	backupRetry = 5 * time.Minute
+	// syncRetry is the pause after a restore's sync has failed.
+	syncRetry = time.Minute
 	// lookEvery is the longest that a loop takes to notice a reload.
 	lookEvery = 15 * time.Second
 )
@@ -74,7 +78,7 @@ func (a *App) backUp(ctx context.Context) error {
 }
 
 func (a *App) resumeAfterRestore(ctx context.Context) error {
-	resumer := backup.Resumer{DB: a.DB, Queue: a.Queue, Ingest: a.Ingest, Reconcile: a.reconcileSource, Log: a.Log}
+	resumer := backup.Resumer{DB: a.DB, Queue: a.Queue, Ingest: a.Ingest, Sync: a.syncAfterRestore, Log: a.Log}
 	return repeat(ctx, func() time.Duration {
 		var sources []string
 		for _, source := range a.Plan().Sources {
@@ -82,9 +86,28 @@ func (a *App) resumeAfterRestore(ctx context.Context) error {
 		}
 		if err := resumer.Try(ctx, sources); err != nil && ctx.Err() == nil {
 			a.Log.Error("cannot resume after the restore yet; it is tried again", "error", err)
+			return syncRetry
+		}
+		if resumer.Busy() {
+			return time.Second / 4
 		}
 		return lookEvery
 	})
 }
 
-func (a *App) reconcileSource(context.Context, string) error { return backup.ErrNoSync }
+// syncAfterRestore needs a feed of changes: reading pages yields no removal for a stream.
+func (a *App) syncAfterRestore(ctx context.Context, name string) error {
+	source, err := a.Plan().Source(name)
+	if err != nil {
+		return err
+	}
+	readable, ok := source.Adapter.(adapters.Readable)
+	if !ok {
+		return backup.ErrNoSync
+	}
+	if _, hasFeed := readable.Reader().(adapters.Feed); !hasFeed {
+		return backup.ErrNoSync
+	}
+	_, err = a.Reconciler.Sync(ctx, name, reconcile.Options{Prune: true}, nil)
+	return err
+}

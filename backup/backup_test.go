@@ -110,7 +110,7 @@ func TestADestinationResumesOnceAllItsSourcesAreReconciled(t *testing.T) {
 	}
 
 	answers := map[string]error{"blog": backup.ErrNoSync, "site": errors.New("the API is down")}
-	resumer := backup.Resumer{DB: db, Queue: lines, Ingest: in, Log: quiet, Reconcile: func(_ context.Context, source string) error { return answers[source] }}
+	resumer := backup.Resumer{DB: db, Queue: lines, Ingest: in, Log: quiet, Sync: func(_ context.Context, source string) error { return answers[source] }}
 	assert.ErrorContains(t, resumer.Try(t.Context(), []string{"blog", "site"}), "reconciling site: the API is down")
 	assert.Empty(t, active())
 	answers["site"] = nil

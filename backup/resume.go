@@ -13,7 +13,7 @@ import (
 	"github.com/cmsgate/cmsgate/store"
 )
 
-// ErrNoSync is Reconcile's answer for a source whose CMS cannot be asked what changed.
+// ErrNoSync is Sync's answer for a source whose CMS cannot be asked what changed.
 var ErrNoSync = errors.New("the source cannot be reconciled")
 
 // Resumer ends the pauses of a restore where that is safe. A backup's backlog
@@ -23,11 +23,14 @@ type Resumer struct {
 	DB     *store.DB
 	Queue  *queue.Queue
 	Ingest *ingest.Ingest
-	// Reconcile returns once the items of a source match its CMS.
-	Reconcile func(ctx context.Context, source string) error
-	Log       *slog.Logger
+	// Sync lists a source's CMS, and flags the items that differ for a look.
+	Sync func(ctx context.Context, source string) error
+	Log  *slog.Logger
 
-	reconciled, explained []string
+	// A source is synced once its items are flagged, and reconciled once all were looked at.
+	synced, reconciled []string
+	// explained has the destinations that the log has said will stay paused.
+	explained []string
 }
 
 // Waiting returns the names of the open lines that a restore still has paused.
@@ -40,6 +43,7 @@ func Waiting(q store.Querier, lines *queue.Queue) ([]string, error) {
 func (r *Resumer) Try(ctx context.Context, sources []string) error {
 	waiting, err := Waiting(r.DB.Reader(ctx), r.Queue)
 	if len(waiting) == 0 {
+		r.synced, r.reconciled = nil, nil
 		return err
 	}
 	var impossible []string
@@ -47,9 +51,8 @@ func (r *Resumer) Try(ctx context.Context, sources []string) error {
 		if slices.Contains(r.reconciled, source) {
 			continue
 		}
-		switch failure := r.Reconcile(ctx, source); {
+		switch failure := r.reconcile(ctx, source); {
 		case failure == nil:
-			r.reconciled = append(r.reconciled, source)
 		case errors.Is(failure, ErrNoSync):
 			impossible = append(impossible, source)
 		default:
@@ -58,6 +61,23 @@ func (r *Resumer) Try(ctx context.Context, sources []string) error {
 	}
 	for _, name := range waiting {
 		err = errors.Join(err, r.consider(ctx, name, sources, impossible))
+	}
+	return err
+}
+
+// Busy reports whether a source's looks are under way, so that Try is worth calling again soon.
+func (r *Resumer) Busy() bool { return len(r.reconciled) < len(r.synced) }
+
+func (r *Resumer) reconcile(ctx context.Context, source string) error {
+	if !slices.Contains(r.synced, source) {
+		if err := r.Sync(ctx, source); err != nil {
+			return err
+		}
+		r.synced = append(r.synced, source)
+	}
+	_, flagged, err := store.One(r.DB.Reader(ctx), store.Value[int], `SELECT 1 FROM readings WHERE source = ? AND look_due != 0 LIMIT 1`, source)
+	if !flagged && err == nil {
+		r.reconciled = append(r.reconciled, source)
 	}
 	return err
 }
@@ -75,7 +95,7 @@ func (r *Resumer) consider(ctx context.Context, name string, sources, impossible
 	if blocking := slices.DeleteFunc(slices.Clone(impossible), unrelated); len(blocking) > 0 && !slices.Contains(r.explained, name) {
 		r.explained = append(r.explained, name)
 		r.Log.Warn("stays paused after the restore: a source cannot be reconciled, so what was removed since the backup could come back; "+
-			"send those removals again from the CMS, then run `cmsgate resume "+name+"`", "destination", name, "sources", strings.Join(blocking, ", "))
+			"resend or repeat those removals, then run `cmsgate resume "+name+"`", "destination", name, "sources", strings.Join(blocking, ", "))
 	}
 	if slices.ContainsFunc(sources, func(source string) bool { return !unrelated(source) && !slices.Contains(r.reconciled, source) }) {
 		return nil

@@ -1,16 +1,19 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cmsgate/cmsgate/adapters/agility/agilitytest"
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/internal/harness"
@@ -72,4 +75,32 @@ func TestScheduledBackupsRunBesideAnswers(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	assert.Contains(t, succeed(t, g, "restore", files[len(files)-1]), "newest event")
+}
+
+func TestARestoreIsReconciledBeforeItsBacklogGoesOut(t *testing.T) {
+	t.Parallel()
+	cms, receiver := agilitytest.Start(), harness.NewReceiver(t)
+	t.Cleanup(cms.Close)
+	receiver.Answer(func(harness.Call, *http.Request) int { return http.StatusServiceUnavailable })
+	g := harness.Start(t, harness.InProcess, fmt.Sprintf(`
+sources: {site: {type: agility, secrets: ["${AGILITY_SECRET}"], api: %s, settle: 200ms}}
+destinations: {hook: {type: webhook, url: %q, retry: {first: 10ms, max: 100ms}}}`, cms.API("rate_limit: 100/10ms"), receiver.URL))
+	g.Await(t, "the backfill", func() bool { return strings.Count(g.Output(), "backfill complete") == 2 })
+	post := agilitytest.Item{ID: 7, Path: "/seven"}
+	reply, err := g.Agility("site").Post(t.Context(), cms.Publish(post), "delivery-1")
+	require.NoError(t, err)
+	require.Equal(t, dedupe.Accepted, reply.Status)
+	file := succeed(t, g, "backup")
+	g.Signal(syscall.SIGTERM)
+	g.ExitCode()
+
+	cms.Unpublish(post)
+	succeed(t, g, "restore", file)
+	receiver.Answer(nil)
+	g.Serve()
+	taken := receiver.AwaitTaken(2)
+	removal := taken[1].Event
+	assert.Equal(t, event.Removed, removal.Type)
+	assert.Equal(t, event.FromSync, removal.Origin)
+	assert.True(t, removal.ReceivedAt.Before(taken[0].At), "the removal was in line before the old publish went out")
 }
