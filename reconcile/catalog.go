@@ -156,7 +156,7 @@ func (s *site) applySurvey(ctx context.Context, unknown []event.Item, reread []s
 	}
 	err := writeEach(ctx, s.db, reread, func(tx *store.Tx, key string) error {
 		r, found, err := rowAt(tx, key)
-		if !found {
+		if due := r.readDue != 0 && r.readDue <= s.now(); !found || due {
 			return err
 		}
 		s.readNow(r)

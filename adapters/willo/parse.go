@@ -3,7 +3,7 @@ package willo
 import (
 	"errors"
 	"net/http"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
 
@@ -98,11 +98,12 @@ func readItem(delivery *adapters.Delivery, data gjson.Result) {
 	}
 }
 
-// itemID takes text that is no number as it is, since Willo does not promise numbers.
+// namedID matches an id that is not a number, which Willo does not rule out.
+var namedID = regexp.MustCompile(`^[\w-]*[A-Za-z][\w-]*$`)
+
 func itemID(value gjson.Result) string {
-	text := payload.Text(value)
-	if _, err := strconv.ParseFloat(text, 64); errors.Is(err, strconv.ErrSyntax) {
-		return text
+	if id := payload.ID(value); id != "" || !namedID.MatchString(value.Str) {
+		return id
 	}
-	return payload.ID(value)
+	return value.Str
 }
