@@ -1,10 +1,8 @@
 package reconcile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/dedupe"
@@ -61,7 +59,7 @@ func (s *site) compose(tx *store.Tx, r *row, state *dedupe.State, changed bool) 
 	if err != nil {
 		return err
 	}
-	if r.dirty &^= dirtySelf; concealed != r.concealed || (url == "") != (r.url == "") {
+	if r.dirty &^= dirtySelf; concealed != r.concealed || url != r.url {
 		changed, r.dirty = true, r.dirty|dirtyParents
 	}
 	if err := s.save(tx, r); err != nil || !state.Live || !(changed || rewritten) {
@@ -75,45 +73,42 @@ func (s *site) compose(tx *store.Tx, r *row, state *dedupe.State, changed bool) 
 
 // saveAdded reports whether what is added to the item's own content has changed.
 func (s *site) saveAdded(tx *store.Tx, r *row, state *dedupe.State) (bool, error) {
-	c, content, err := storedAt(tx, r.item.Key)
+	c, err := storedAt(tx, r.item.Key)
 	if err != nil {
 		return false, err
 	}
-	added := event.Content{Title: content.Title, URL: content.URL}
-	if r.concealed = r.hidden; s.feed != nil {
-		if err := s.locate(tx, r, &added); err != nil {
+	next := added{shownTitle: c.title}
+	if r.url, r.concealed = c.url, r.hidden; s.feed != nil {
+		title, err := s.locate(tx, r)
+		if err != nil {
 			return false, err
 		}
+		next.shownTitle = cmp.Or(c.title, title)
 	}
-	if added.Text, added.Fields, err = s.expand(tx, r, content); err != nil {
+	if next.embeddedText, next.linkedFields, err = s.expand(tx, r, c); err != nil {
 		return false, err
 	}
-	r.url = added.URL
 	known := &state.Known
-	known.Title, known.URL, known.Collection = cmp.Or(added.Title, known.Title), cmp.Or(added.URL, known.URL), cmp.Or(known.Collection, r.item.Collection)
-	encoded, err := json.Marshal(added)
-	if err != nil || bytes.Equal(encoded, c.added) {
-		return false, err
+	known.Title, known.URL, known.Collection = cmp.Or(next.shownTitle, known.Title), cmp.Or(r.url, known.URL), cmp.Or(known.Collection, r.item.Collection)
+	if next == c.added {
+		return false, nil
 	}
-	return true, tx.Exec(`UPDATE contents SET added = ? WHERE key = ?`, encoded, r.item.Key)
+	return true, tx.Exec(`UPDATE contents SET shown_title = ?, embedded_text = ?, linked_fields = ? WHERE key = ?`,
+		next.shownTitle, next.embeddedText, next.linkedFields, r.item.Key)
 }
 
 // locate gives an item the URL of its place, and conceals it unless the page
-// that shows it is known to be public.
-func (s *site) locate(tx *store.Tx, r *row, added *event.Content) error {
+// that shows it is known to be public. It returns the place's title.
+func (s *site) locate(tx *store.Tx, r *row) (string, error) {
 	place, err := placeOf(tx, r.item.Key)
-	added.Title, added.URL = cmp.Or(added.Title, place.Title), place.URL
-	if err != nil || place.PageID == "" {
-		return err
+	if r.url = place.URL; err != nil || place.PageID == "" {
+		return place.Title, err
 	}
 	page, err := s.request(tx, r, event.KindPage, place.PageID)
-	if err != nil {
-		return err
-	}
 	if r.concealed = r.hidden || page.hidden || page.readAt == 0; !page.live && page.sequence != 0 {
-		added.URL = ""
+		r.url = ""
 	}
-	return nil
+	return place.Title, err
 }
 
 // announce queues the item for each index that should hold it, or may hold it and should not.

@@ -12,27 +12,34 @@ import (
 	"github.com/cmsgate/cmsgate/store"
 )
 
-// own is what a read showed of an item itself.
-type own struct {
-	event.Content
-	Embeds []adapters.Embed `json:"embeds,omitempty"`
-}
-
-// stored is a row of the table `contents`. added is an event.Content with the
-// title, the URL, the text of embedded items and, if links were filled in, the fields.
+// stored is a row of the table `contents`. It is in columns rather than one JSON
+// value because it is read on the store's writer, where decoding would hold up answers.
 type stored struct {
-	own, added []byte
+	title, url, description, text, fields, embeds string
+	added
 }
 
-func (c *stored) columns() []any { return []any{&c.own, &c.added} }
+// added is what an item's place and its embeds add to its own content.
+type added struct {
+	shownTitle, embeddedText, linkedFields string
+}
 
-func storedAt(q store.Querier, key string) (stored, own, error) {
-	var decoded own
-	c, found, err := store.One(q, (*stored).columns, `SELECT own, added FROM contents WHERE key = ?`, key)
-	if found {
-		err = json.Unmarshal(c.own, &decoded)
+func (c *stored) columns() []any {
+	return []any{&c.title, &c.url, &c.description, &c.text, &c.fields, &c.embeds, &c.shownTitle, &c.embeddedText, &c.linkedFields}
+}
+
+func storedAt(q store.Querier, key string) (stored, error) {
+	c, _, err := store.One(q, (*stored).columns, `
+		SELECT title, url, description, text, fields, embeds, shown_title, embedded_text, linked_fields FROM contents WHERE key = ?`, key)
+	return c, err
+}
+
+// rawJSON is nil for "", which is no JSON.
+func rawJSON(text string) json.RawMessage {
+	if text == "" {
+		return nil
 	}
-	return c, decoded, err
+	return json.RawMessage(text)
 }
 
 // Content implements ingest.Reader.
@@ -50,17 +57,11 @@ func (s *site) Content(q store.Querier, state *dedupe.State, named bool) (*event
 	case !r.live || r.concealed || (r.url == "" && !named):
 		return nil, queue.Ready, nil
 	}
-	c, content, err := storedAt(q, r.item.Key)
-	if err != nil {
-		return nil, queue.Ready, err
-	}
-	var added event.Content
-	err = json.Unmarshal(c.added, &added)
-	content.Title, content.URL, content.Text = added.Title, added.URL, strings.TrimSpace(content.Text+" "+added.Text)
-	if added.Fields != nil {
-		content.Fields = added.Fields
-	}
-	return &content.Content, queue.Ready, err
+	c, err := storedAt(q, r.item.Key)
+	return &event.Content{
+		Title: c.shownTitle, URL: r.url, Description: c.description,
+		Text: strings.TrimSpace(c.text + " " + c.embeddedText), Fields: rawJSON(cmp.Or(c.linkedFields, c.fields)),
+	}, queue.Ready, err
 }
 
 // keep stores a reading as the item's content, and tells the indexes.
@@ -87,19 +88,21 @@ func (s *site) keep(tx *store.Tx, r *row, state *dedupe.State, reading adapters.
 
 // saveOwn reports whether the content was new.
 func (s *site) saveOwn(tx *store.Tx, r *row, reading adapters.Reading) (bool, error) {
-	content := own{Content: reading.Content, Embeds: reading.Embeds}
+	content, embeds := reading.Content, reading.Embeds
 	if reading.Hidden {
-		content = own{Content: event.Content{Title: content.Title}}
+		content, embeds = event.Content{Title: content.Title}, nil
 	}
-	encoded, err := json.Marshal(content)
+	encoded, err := json.Marshal(embeds)
 	if err != nil {
 		return false, err
 	}
 	changed, err := tx.Change(`
-		INSERT INTO contents (key, own, added) VALUES (?1, ?2, x'')
-		ON CONFLICT DO UPDATE SET own = ?2 WHERE own != ?2`, r.item.Key, encoded)
+		INSERT INTO contents (key, title, url, description, text, fields, embeds) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+		ON CONFLICT DO UPDATE SET (title, url, description, text, fields, embeds) = (?2, ?3, ?4, ?5, ?6, ?7)
+		WHERE (title, url, description, text, fields, embeds) != (?2, ?3, ?4, ?5, ?6, ?7)`,
+		r.item.Key, content.Title, content.URL, content.Description, content.Text, string(content.Fields), string(encoded))
 	if changed == 0 {
 		return false, err
 	}
-	return true, s.saveEmbeds(tx, r, content.Embeds)
+	return true, s.saveEmbeds(tx, r, embeds)
 }

@@ -49,11 +49,20 @@ CREATE INDEX readings_with_problems ON readings (source) WHERE problem != '';
 CREATE INDEX readings_by_list ON readings (list, rank) WHERE live;
 CREATE INDEX readings_with_urls ON readings (list) WHERE url != '';
 
--- A live item's own content, and what its place and its embeds add to it, as JSON.
+-- A live item's own content, and what its place and its embeds add to it.
 CREATE TABLE contents (
-    key   TEXT NOT NULL UNIQUE,
-    own   BLOB NOT NULL,
-    added BLOB NOT NULL
+    key           TEXT NOT NULL UNIQUE,
+    title         TEXT NOT NULL,
+    url           TEXT NOT NULL,
+    description   TEXT NOT NULL,
+    text          TEXT NOT NULL,
+    -- JSON, or empty.
+    fields        TEXT NOT NULL,
+    embeds        TEXT NOT NULL,
+    shown_title   TEXT NOT NULL DEFAULT '',
+    embedded_text TEXT NOT NULL DEFAULT '',
+    -- The fields with their links filled in; empty if they have none.
+    linked_fields TEXT NOT NULL DEFAULT ''
 ) STRICT;
 
 -- child is an item's key or a list's name.
