@@ -142,7 +142,7 @@ func TestChaos(t *testing.T) {
 		*seed, *faultCount, len(struck), acknowledged(w.sites), loaded.Round(time.Second), (time.Since(began) - loaded).Round(time.Second))
 }
 
-// Each sabotage is a SQLite trigger, so the gateway is the one that ships.
+// Each sabotage is planted in the database, so the gateway is the one that ships.
 func TestTheCheckerNoticesSabotage(t *testing.T) {
 	t.Parallel()
 	harness.Binary(t)
@@ -168,6 +168,11 @@ func TestTheCheckerNoticesSabotage(t *testing.T) {
 			 CREATE TRIGGER lose_jobs BEFORE INSERT ON jobs WHEN new.item % 3 = 1 OR new.item = 0 AND new.sequence % 2 BEGIN SELECT RAISE(IGNORE); END`,
 			[]harm{lostByStream, lostByIndex, lostByTrigger},
 		},
+		"rewriting": {
+			`CREATE TRIGGER trust AFTER UPDATE ON lanes WHEN new.recheck_at != 0 BEGIN
+			 UPDATE lanes SET recheck_at = 0 WHERE destination = new.destination AND item = new.item; END`,
+			[]harm{revivedInIndex},
+		},
 		"dispatch": {
 			`CREATE TRIGGER strand AFTER INSERT ON lanes WHEN new.item % 3 = 1 BEGIN
 			 UPDATE lanes SET due = 1 << 62 WHERE destination = new.destination AND item = new.item; END`,
@@ -179,7 +184,12 @@ func TestTheCheckerNoticesSabotage(t *testing.T) {
 			sites := []*site{newSite(t, name, "", search)}
 			sites[0].Serve()
 			sites[0].tamper(sabotage.triggers)
-			underLoad(t, sites, func() { advance(t, sites, 600, 600) })
+			underLoad(t, sites, func() {
+				if name == "rewriting" {
+					sites[0].overtakeWrite(item{willo, 1_000_000_000}, patience)
+				}
+				advance(t, sites, 600, 600)
+			})
 			wait := patience
 			if sabotage.causes[0] == stuck {
 				wait = time.Second

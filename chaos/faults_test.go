@@ -1,6 +1,8 @@
 package chaos
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -8,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -34,6 +37,9 @@ type blow struct {
 func (b blow) linger(longest time.Duration) {
 	time.Sleep(longest/2 + time.Duration(b.random.Int64N(int64(longest/2))))
 }
+
+// freshItem is outside every history.
+func (b blow) freshItem(cms string) item { return item{cms, 1_000_000_000 + b.number} }
 
 // fault breaks something and mends it. Faults with different locks overlap.
 type fault struct {
@@ -65,6 +71,7 @@ var faults = []fault{
 	{"destinations reset", ofTargets, misbehave(reset)},
 	{"destinations take calls and reset", ofTargets, misbehave(takeAndReset)},
 	{"destinations take calls late", ofTargets, misbehave(landLate)},
+	{"an index write lands after its item's removal", ofTargets, func(b blow) { b.site.overtakeWrite(b.freshItem(willo), lateness) }},
 	{"destinations drip bytes", ofTargets, misbehave(answerForEver(1, 50*time.Millisecond))},
 	{"destinations answer without end", ofTargets, misbehave(answerForEver(32<<10, time.Millisecond))},
 }
@@ -154,7 +161,7 @@ func jumpClock(b blow, jump time.Duration) {
 // jumpCMSClock signs at a wrong time, then dates a publish a year ahead, which must not outlive its removal.
 func jumpCMSClock(b blow) {
 	for name, cms := range b.site.load.cms {
-		it := item{name, 1_000_000_000 + b.number}
+		it := b.freshItem(name)
 		published := &change{item: it, is: event.Published, at: time.Now().AddDate(1, 0, 0)}
 		body, err := cms.Adapter.Sample(published.sample())
 		require.NoError(b.t, err)
@@ -205,5 +212,40 @@ func misbehave(how misbehaviour) func(blow) {
 			defer d.mood.Store(nil)
 		}
 		b.linger(1500 * time.Millisecond)
+	}
+}
+
+// overtakeWrite holds back the index write of a publish until the item's removal has landed, or for longest.
+func (s *site) overtakeWrite(it item, longest time.Duration) {
+	held, hold := context.WithCancel(s.t.Context())
+	defer hold()
+	overtaken, overtake := context.WithCancel(s.t.Context())
+	defer overtake()
+	s.index.mood.Store(new(misbehaviour(func(c call) {
+		switch {
+		case !bytes.Contains(c.body, []byte(strconv.Itoa(it.id))):
+			c.take()
+		case strings.HasSuffix(c.request.URL.Path, "/delete-batch"):
+			c.take()
+			overtake()
+		default:
+			c.hangUp()
+			hold()
+			awaitEnd(overtaken, longest)
+			c.takeSilently()
+		}
+	})))
+	defer s.index.mood.Store(nil)
+	s.load.deliver(&webhook{change: &change{item: it, is: event.Published, at: time.Now().Add(-time.Second)}})
+	// Behind a backlog the write may not come in time, and then nothing is held.
+	awaitEnd(held, 3*longest)
+	s.load.deliver(&webhook{change: &change{item: it, step: 1, is: event.Removed, at: time.Now()}})
+	awaitEnd(overtaken, longest)
+}
+
+func awaitEnd(ctx context.Context, longest time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(longest):
 	}
 }

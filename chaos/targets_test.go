@@ -21,8 +21,34 @@ import (
 	"github.com/cmsgate/cmsgate/event"
 )
 
-// misbehaviour answers a call badly. take makes the call take effect.
-type misbehaviour func(w http.ResponseWriter, r *http.Request, take func())
+// call is one request to a target.
+type call struct {
+	writer  http.ResponseWriter
+	request *http.Request
+	body    []byte
+	handler http.Handler
+}
+
+// take makes the call take effect. A server goes on with its work when the caller hangs up.
+func (c call) take() {
+	request := c.request.WithContext(context.WithoutCancel(c.request.Context()))
+	request.Body = io.NopCloser(bytes.NewReader(c.body))
+	c.handler.ServeHTTP(c.writer, request)
+}
+
+func (c call) takeSilently() {
+	c.writer = httptest.NewRecorder()
+	c.take()
+}
+
+func (c call) hangUp() {
+	if conn, _, err := http.NewResponseController(c.writer).Hijack(); err == nil {
+		conn.Close()
+	}
+}
+
+// misbehaviour answers a call badly.
+type misbehaviour func(call)
 
 // target is a destination's server, which can be made to misbehave.
 type target struct {
@@ -42,47 +68,42 @@ func startTarget(t *testing.T, handler http.Handler) *target {
 		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
-		// A server goes on with its work when the caller hangs up.
-		call := r.WithContext(context.WithoutCancel(r.Context()))
-		call.Body = io.NopCloser(bytes.NewReader(body))
+		c := call{writer: w, request: r, body: body, handler: handler}
 		if misbehave := d.mood.Load(); misbehave != nil && r.Method == http.MethodPost {
-			(*misbehave)(w, r, func() { handler.ServeHTTP(httptest.NewRecorder(), call) })
-			return
+			(*misbehave)(c)
+		} else {
+			c.take()
 		}
-		handler.ServeHTTP(w, call)
 	}))
 	t.Cleanup(server.Close)
 	d.url = server.URL
 	return d
 }
 
-func hang(_ http.ResponseWriter, r *http.Request, _ func()) {
-	<-r.Context().Done()
+func hang(c call) {
+	<-c.request.Context().Done()
 	panic(http.ErrAbortHandler)
 }
 
-func reset(http.ResponseWriter, *http.Request, func()) { panic(http.ErrAbortHandler) }
+func reset(call) { panic(http.ErrAbortHandler) }
 
-func takeAndReset(_ http.ResponseWriter, _ *http.Request, take func()) {
-	take()
+func takeAndReset(c call) {
+	c.takeSilently()
 	panic(http.ErrAbortHandler)
 }
 
-// landLate drops the connection at once, and takes the call after its retry has overtaken it.
-func landLate(w http.ResponseWriter, _ *http.Request, take func()) {
-	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-		conn.Close()
-	}
+func landLate(c call) {
+	c.hangUp()
 	time.Sleep(lateness)
-	take()
+	c.takeSilently()
 }
 
 // answerForEver returns a 200 whose body never ends.
 func answerForEver(piece int, pause time.Duration) misbehaviour {
-	return func(w http.ResponseWriter, _ *http.Request, take func()) {
-		take()
+	return func(c call) {
+		c.takeSilently()
 		for spaces := bytes.Repeat([]byte(" "), piece); ; time.Sleep(pause) {
-			if _, err := w.Write(spaces); err != nil || http.NewResponseController(w).Flush() != nil {
+			if _, err := c.writer.Write(spaces); err != nil || http.NewResponseController(c.writer).Flush() != nil {
 				return
 			}
 		}
