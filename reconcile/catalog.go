@@ -95,6 +95,10 @@ func (s *site) survey(ctx context.Context) (found survey, err error) {
 		item.Key = item.KeyIn(s.source.Name, "")
 		listed[item.Key] = item
 	}
+	unread, err := s.keySet(ctx, `SELECT key FROM readings WHERE key > ? AND key < ? AND pending`)
+	if err != nil {
+		return found, err
+	}
 	shown, err := s.keySet(ctx, `SELECT key FROM readings WHERE key > ? AND key < ? AND live AND NOT hidden`)
 	if err != nil {
 		return found, err
@@ -112,7 +116,7 @@ func (s *site) survey(ctx context.Context) (found survey, err error) {
 			item, isListed := listed[address.Key]
 			// A provisional item's URL changes with site_url.
 			taken[key] = !isListed || item.URL == state.Known.URL || taken[key]
-			if found.known = append(found.known, key); isListed != shown[key] {
+			if found.known = append(found.known, key); isListed != shown[key] && !unread[key] {
 				found.suspect = append(found.suspect, key)
 			}
 			if !isListed && shown[key] && address.Key == key {

@@ -62,7 +62,7 @@ func (s *site) compose(tx *store.Tx, r *row, state *dedupe.State, changed bool) 
 	if r.dirty &^= dirtySelf; concealed != r.concealed || url != r.url {
 		changed, r.dirty = true, r.dirty|dirtyParents
 	}
-	if err := s.save(tx, r); err != nil || !state.Live || !(changed || rewritten) {
+	if err := s.save(tx, r); err != nil || !state.Live || (!changed && !rewritten) {
 		return err
 	}
 	if err := state.Save(tx); err != nil {

@@ -188,7 +188,7 @@ func (s *site) keepPublished(tx *store.Tx, r *row, state *dedupe.State, reading 
 	}
 	// The sitemap lags on its own. An item whose like have URLs should get one too.
 	_, expected, err := store.One(tx, store.Value[int], `SELECT 1 FROM readings WHERE list = ? AND url != '' LIMIT 1`, s.listName(r, r.item.Collection))
-	if err != nil || !(expected || r.item.Kind == event.KindPage) || !s.retryWhileLagging(r) {
+	if err != nil || (!expected && r.item.Kind != event.KindPage) || !s.retryWhileLagging(r) {
 		return err
 	}
 	return s.save(tx, r)

@@ -29,6 +29,7 @@ var now = time.Unix(1_800_000_000, 900_000_000)
 
 // Run runs the suite.
 func (s Suite) Run(t *testing.T) {
+	t.Helper()
 	t.Run("signatures", s.signatures)
 	t.Run("clock drift", s.clockDrift)
 	t.Run("fixtures", s.fixtures)

@@ -89,11 +89,13 @@ func (i *instance) readList(ctx context.Context, in container, wants []adapters.
 		if isNotFound(err) {
 			break // An empty list may answer so.
 		}
-		if _, alone := errors.AsType[*answerError](err); err != nil && !alone {
+		if _, alone := errors.AsType[*answerError](err); alone {
+			return nil // Its items are asked for one by one.
+		} else if err != nil {
 			return err
 		}
 		records := page.Get("items").Array()
-		if total = int(page.Get("totalCount").Int()); err != nil || (len(records) == 0 && skip < total) {
+		if total = int(page.Get("totalCount").Int()); !page.Get("totalCount").Exists() || (len(records) == 0 && skip < total) {
 			return nil
 		}
 		skip += len(records)
