@@ -39,7 +39,7 @@ func (s *Service) Forget(ctx context.Context, request ForgetRequest, progress Pr
 	if err := cmp.Or(err, listing); err != nil {
 		return forgotten, err
 	}
-	if _, heard := traffic.Heard[name]; heard && !slices.Contains(s.sourceNames(), name) {
+	if _, heard := traffic.Heard[name]; heard && !slices.Contains(s.SourceNames(), name) {
 		forgotten.Roles = append(forgotten.Roles, "source")
 		err = s.forgetSource(ctx, name, progress)
 	}
@@ -54,7 +54,7 @@ func (s *Service) Forget(ctx context.Context, request ForgetRequest, progress Pr
 		s.parts.Log.Info("the operator had a name forgotten", "name", name)
 		return forgotten, nil
 	default:
-		return forgotten, cmp.Or(unconfigured(name, s.sourceNames)(), unconfigured(name, s.destinationNames)(),
+		return forgotten, cmp.Or(unconfigured(name, s.SourceNames)(), unconfigured(name, s.destinationNames)(),
 			notFound("nothing is parked under %q; `cmsgate status` lists what is", name))
 	}
 }
@@ -131,7 +131,7 @@ func (e *eraser) exec(query string, args ...any) {
 }
 
 func (s *Service) forgetSource(ctx context.Context, name string, progress Progress) error {
-	e := eraser{ctx: ctx, db: s.parts.DB, check: unconfigured(name, s.sourceNames), err: s.parts.Subscriptions.ForgetSource(ctx, name)}
+	e := eraser{ctx: ctx, db: s.parts.DB, check: unconfigured(name, s.SourceNames), err: s.parts.Subscriptions.ForgetSource(ctx, name)}
 	// Sequences must go on growing, though the newest may be among these.
 	e.exec(`UPDATE upkeep SET sequence_floor = max(sequence_floor, (SELECT coalesce(max(sequence), 0) FROM events))`)
 	e.sweep(byName, name)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -95,6 +96,20 @@ var (
 	ErrUpstream = errors.New("another system failed")
 )
 
+// HTTPStatus returns the status that an error of the service is answered with.
+func HTTPStatus(err error) int {
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, ErrUpstream):
+		return http.StatusBadGateway
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
 // fault is a sentence for the caller, and its kind.
 type fault struct {
 	kind    error
@@ -115,7 +130,8 @@ func invalid(format string, args ...any) error {
 // Progress is told, in a few words, how far a long task has come.
 type Progress func(text string)
 
-func (s *Service) sourceNames() (names []string) {
+// SourceNames lists the config's sources.
+func (s *Service) SourceNames() (names []string) {
 	for _, source := range s.parts.Config().Sources {
 		names = append(names, source.Name)
 	}
@@ -132,7 +148,7 @@ func (s *Service) destinationNames() (names []string) {
 func (s *Service) source(name string) (ingest.Source, error) {
 	source, found := s.parts.Ingest.Source(strings.ToLower(name))
 	if !found {
-		return source, notFound("no source is named %q; %s", name, config.Suggest(name, s.sourceNames()))
+		return source, notFound("no source is named %q; %s", name, config.Suggest(name, s.SourceNames()))
 	}
 	return source, nil
 }

@@ -117,7 +117,7 @@ type ReparseRequest struct {
 // Reparse offers unreadable deliveries to this release's parsers. Each keeps
 // its time of receipt, and passes the same checks as a webhook.
 func (s *Service) Reparse(ctx context.Context, request ReparseRequest, progress Progress) (total Admitted, err error) {
-	names := s.sourceNames()
+	names := s.SourceNames()
 	if request.Source != "" {
 		source, err := s.source(request.Source)
 		if err != nil {

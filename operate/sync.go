@@ -60,7 +60,7 @@ func (s *Service) Reindex(ctx context.Context, request ReconcileRequest, progres
 		return Reconciled{}, err
 	}
 	awaited := aftermath{routes: []ingest.Route{route}}
-	for _, name := range s.sourceNames() {
+	for _, name := range s.SourceNames() {
 		if source, found := s.parts.Ingest.Source(name); found && route.Filter.HasSource(name) {
 			awaited.sources = append(awaited.sources, source)
 		}

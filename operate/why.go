@@ -104,7 +104,7 @@ func (s *Service) entryNamed(q store.Querier, id string) (*dedupe.Entry, error) 
 	if digest, isEventID := event.ParseID(strings.ToLower(id)); isEventID {
 		digests = append(digests, digest)
 	}
-	for _, source := range s.sourceNames() {
+	for _, source := range s.SourceNames() {
 		digests = append(digests, dedupe.DeliveryDigest(source, id))
 	}
 	for _, digest := range digests {

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/gateway/admin/dashboard"
 	"github.com/cmsgate/cmsgate/operate"
 )
 
@@ -39,6 +40,7 @@ func New(service *operate.Service, metrics *Metrics, token func() config.Secret,
 	for _, pattern := range []string{"/api/", metricsPath, readyPath} {
 		s.all.HandleFunc(pattern, s.servePrivate)
 	}
+	s.all.Handle("/", dashboard.New(service, token, log))
 	return s
 }
 

@@ -44,15 +44,8 @@ func (s *Server) explain(path string, err error) *Error {
 	if chosen, ok := errors.AsType[*Error](err); ok {
 		return chosen
 	}
-	status := http.StatusInternalServerError
-	switch {
-	case errors.Is(err, operate.ErrNotFound):
-		status = http.StatusNotFound
-	case errors.Is(err, operate.ErrInvalid):
-		status = http.StatusBadRequest
-	case errors.Is(err, operate.ErrUpstream):
-		status = http.StatusBadGateway
-	case !errors.Is(err, context.Canceled):
+	status := operate.HTTPStatus(err)
+	if status == http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
 		s.log.Error("cannot answer an admin request", "route", path, "error", err)
 	}
 	return &Error{Status: status, Message: err.Error()}

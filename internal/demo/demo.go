@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
@@ -24,8 +25,21 @@ admin: {listen: "127.0.0.1:0"}
 sources:
   blog: {type: willo, secrets: [%q]}
   site: {type: agility, secrets: [%q]}
-destinations:
-  receiver: {type: webhook, url: %q, retry: {first: 100ms, max: 1s}}
+%sdestinations:
+  receiver: {type: webhook, url: %q, match: {sources: [blog, site]}, retry: {first: 100ms, max: 1s}}
+%s`
+
+const stayText = `
+Still serving, with two more sites and a made-up day of their traffic. Ctrl-C stops it and removes its data.
+
+  Dashboard  http://%s
+  Token      %s
+
+In another terminal, try:
+  export CMSGATE_CONFIG=%s
+  cmsgate status
+  cmsgate why https://www.example.com/features/post-512
+  cmsgate send blog --url %s
 `
 
 // Run plays the demo, and returns an error if anything ends as it should not.
@@ -40,8 +54,16 @@ func Run(ctx context.Context, registry app.Registry, out io.Writer, stay bool) (
 	server := httptest.NewServer(site)
 	defer server.Close()
 
+	var moreSources, moreDestinations string
+	if stay {
+		others := httptest.NewServer(http.HandlerFunc(serveShowcase))
+		defer others.Close()
+		moreSources = fmt.Sprintf(showcaseSources, willo.Type.SampleSecret(), agility.Type.SampleSecret())
+		moreDestinations = fmt.Sprintf(showcaseDestinations, others.URL)
+	}
+
 	configPath := filepath.Join(dir, "cmsgate.yaml")
-	text := fmt.Appendf(nil, configText, willo.Type.SampleSecret(), agility.Type.SampleSecret(), server.URL)
+	text := fmt.Appendf(nil, configText, willo.Type.SampleSecret(), agility.Type.SampleSecret(), moreSources, server.URL, moreDestinations)
 	if err := os.WriteFile(configPath, text, 0o600); err != nil {
 		return err
 	}
@@ -72,6 +94,12 @@ func Run(ctx context.Context, registry app.Registry, out io.Writer, stay bool) (
 		err = errors.Join(err, <-stopped)
 	}()
 
+	if stay {
+		if err := playShowcase(ctx, gateway); err != nil {
+			return err
+		}
+	}
+
 	base := &url.URL{Scheme: "http", Host: listeners.Public.Addr().String()}
 	fmt.Fprintf(out, "A gateway listens at %s, and forwards to a receiver that keeps a copy of two sites.\n\n", base)
 	s := &story{ctx: ctx, out: out, receiver: site}
@@ -82,7 +110,7 @@ func Run(ctx context.Context, registry app.Registry, out io.Writer, stay bool) (
 	if err := s.play(); err != nil || !stay {
 		return err
 	}
-	fmt.Fprintf(out, "\nStill serving; Ctrl-C stops it and removes its data. Try:\n  cmsgate send blog --config %s --url %s\n", configPath, base)
+	fmt.Fprintf(out, stayText, listeners.Admin.Addr(), gateway.AdminToken().Reveal(), configPath, base)
 	<-ctx.Done()
 	return nil
 }
