@@ -37,6 +37,7 @@ func TestDraftSaveChangesNothing(t *testing.T) {
 	cms.Publish(post(39, "live"))
 	r := newRig(t).start(agilityKeys(cms, patient), search)
 	r.awaitIndex("search", "/posts/39: live")
+	r.awaitIdle()
 
 	published := cms.Publish(post(39, "next"))
 	for _, state := range []string{"Saved", "Approved"} {
