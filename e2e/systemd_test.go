@@ -83,5 +83,5 @@ func TestThePackagedConfigIsValidOnceItsVariablesAreFilledIn(t *testing.T) {
 	g.WriteFile("cmsgate.env", "CMSGATE_DOMAIN=hooks.example.com\nWILLO_SECRET="+harness.WilloSecret)
 	result := g.Run("check")
 	assert.Zero(t, result.Code, result.Stderr)
-	assert.Regexp(t, `^cmsgate \S+ \(go1\.\S+, SQLite 3\.`, g.Run("version").Stdout)
+	assert.Regexp(t, `^cmsgate \S+ \(go1\.\S+, \w+/\w+\)`, g.Run("version").Stdout)
 }

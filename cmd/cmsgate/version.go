@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/mattn/go-sqlite3"
 	"github.com/spf13/cobra"
 )
 
@@ -20,9 +19,7 @@ func versionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			build, _ := debug.ReadBuildInfo()
-			sqlite, _, _ := sqlite3.Version()
-			fmt.Fprintf(cmd.OutOrStdout(), "cmsgate %s (%s, SQLite %s, %s/%s)\n",
-				cmp.Or(version, build.Main.Version), runtime.Version(), sqlite, runtime.GOOS, runtime.GOARCH)
+			fmt.Fprintf(cmd.OutOrStdout(), "cmsgate %s (%s, %s/%s)\n", cmp.Or(version, build.Main.Version), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 }
