@@ -130,6 +130,28 @@ func TestAnswerThatContradictsTheFeedIsAskedForAgain(t *testing.T) {
 func TestAnswerIsDiscardedIfItsItemWasFlaggedMeanwhile(t *testing.T) {
 	t.Parallel()
 	cms := startCMS(t)
+	r := newRig(t).start(agilityKeys(cms, "settle: 50ms, sync_every: 1h"), search).awaitBackfill()
+	published := cms.Publish(post(39, "old"))
+	r.deliver(published)
+	r.awaitIndex("search", "/posts/39: old")
+	r.awaitIdle()
+	// The edit's own webhook is lost, so a repeat of the earlier one is the only sign of it.
+	editMeanwhile := sync.OnceFunc(func() {
+		cms.Publish(post(39, "new"))
+		r.deliver(published)
+	})
+	cms.BeforeAnswer(func(request *http.Request) {
+		if strings.HasSuffix(request.URL.Path, "/item/39") {
+			editMeanwhile()
+		}
+	})
+	r.deliver(published)
+	r.awaitIndex("search", "/posts/39: new")
+}
+
+func TestAnswerDoesNotUndoARemovalThatOvertookIt(t *testing.T) {
+	t.Parallel()
+	cms := startCMS(t)
 	r := newRig(t).start(agilityKeys(cms, "settle: 50ms, sync_every: 1h"), search, hook).awaitBackfill()
 	removeMeanwhile := sync.OnceFunc(func() { r.deliver(cms.Unpublish(post(39, ""))) })
 	cms.BeforeAnswer(func(request *http.Request) {
