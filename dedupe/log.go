@@ -2,11 +2,15 @@ package dedupe
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/store"
 )
+
+// ErrNoEntry means that a row of the log is missing or damaged.
+var ErrNoEntry = errors.New("the log has no readable entry")
 
 // Verdict is what became of a delivery.
 type Verdict string
@@ -88,7 +92,7 @@ func Entries(q store.Querier, query string, args ...any) ([]*Entry, error) {
 	for n := range rows {
 		entry := &rows[n].Entry
 		if err := json.Unmarshal(rows[n].encoded, &entry.Event); err != nil {
-			return nil, fmt.Errorf("reading a stored event: %w", err)
+			return nil, fmt.Errorf("%w: %w", ErrNoEntry, err)
 		}
 		if entry.Verdict != Unreadable {
 			entry.Event.Raw, entry.Body = entry.Body, nil
@@ -98,14 +102,14 @@ func Entries(q store.Querier, query string, args ...any) ([]*Entry, error) {
 	return entries, nil
 }
 
-// EntryAt returns the entry with a sequence. It is an error if there is none.
+// EntryAt returns the entry with a sequence. Without one, the error is ErrNoEntry.
 func EntryAt(q store.Querier, sequence int64) (*Entry, error) {
 	entries, err := Entries(q, SelectEntries+`WHERE sequence = ?`, sequence)
 	if err != nil {
 		return nil, err
 	}
 	if len(entries) == 0 {
-		return nil, fmt.Errorf("no event has sequence %d", sequence)
+		return nil, fmt.Errorf("sequence %d: %w", sequence, ErrNoEntry)
 	}
 	return entries[0], nil
 }

@@ -2,7 +2,9 @@
 package e2e
 
 import (
+	"database/sql"
 	"fmt"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/internal/harness"
+	"github.com/cmsgate/cmsgate/store"
 )
 
 // webhookConfig has both sources and one webhook that is retried quickly.
@@ -44,4 +47,22 @@ func TestLatePublishDoesNotBringBackARemovedItem(t *testing.T) {
 			require.Equal(t, event.Removed, call.Event.Type)
 		}
 	})
+}
+
+func TestADamagedEventHoldsUpOnlyItsOwnItem(t *testing.T) {
+	t.Parallel()
+	receiver := harness.NewReceiver(t)
+	g := harness.Start(t, harness.InProcess, webhookConfig(receiver.URL, "5s"))
+	require.Zero(t, g.Run("pause", "hook").Code)
+	g.Willo("blog").Deliver(change(event.Published, 1, time.Now()))
+	whole := g.Willo("blog").Deliver(change(event.Published, 2, time.Now()))
+	db, err := sql.Open("sqlite3", filepath.Join(g.Dir, "data", store.FileName))
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.ExecContext(t.Context(), `UPDATE events SET event = x'00' WHERE sequence = 1`)
+	require.NoError(t, err)
+
+	require.Zero(t, g.Run("resume", "hook").Code)
+	assert.Equal(t, whole.EventID, receiver.AwaitTaken(1)[0].Event.ID)
+	g.AwaitLog("a job's event cannot be loaded")
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"time"
 
 	"github.com/cmsgate/cmsgate/config"
@@ -14,6 +15,13 @@ import (
 // Event implements queue.Loader.
 func (in *Ingest) Event(tx *store.Tx, line *queue.Line, sequence int64) (*event.Event, queue.Readiness, error) {
 	entry, err := dedupe.EntryAt(tx, sequence)
+	if in.damaged(line, err) {
+		// A build needs no event. A stream's job waits, and holds up only its own item.
+		if line.Policy().Kind == config.Trigger {
+			return &event.Event{Type: event.Unknown, Action: event.None}, queue.Ready, nil
+		}
+		return nil, queue.Lagging, nil
+	}
 	if err != nil {
 		return nil, queue.Ready, err
 	}
@@ -76,7 +84,20 @@ func (in *Ingest) Change(tx *store.Tx, line *queue.Line, item int64) (destinatio
 	if err != nil {
 		return destinations.Change{}, queue.Ready, err
 	}
-	return in.WantedState(tx, route, state)
+	change, readiness, err := in.WantedState(tx, route, state)
+	if in.damaged(line, err) {
+		return change, queue.Lagging, nil
+	}
+	return change, readiness, err
+}
+
+// damaged tells one bad row from a failing database. Only the second may stop the dispatcher.
+func (in *Ingest) damaged(line *queue.Line, err error) bool {
+	if !errors.Is(err, dedupe.ErrNoEntry) {
+		return false
+	}
+	in.log.Error("a job's event cannot be loaded", "destination", line.Name, "error", err)
+	return true
 }
 
 // WantedState returns what an index should hold for an item: its content, or
