@@ -94,7 +94,7 @@ func (s *Service) Ready(ctx context.Context, maxLag time.Duration) (Readiness, e
 	})
 	found.add(err != nil, wholeGateway, "cannot write to its database: %v", err)
 	var status Status
-	if err := s.measureStorage(&status.Storage); err != nil {
+	if err := s.measureStorage(s.parts.DB.Reader(ctx), &status.Storage); err != nil {
 		return Readiness{}, err
 	}
 	found.addDisk(status.Storage)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -112,7 +110,7 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 		status.Runner = "asynq"
 	}
 	q := s.parts.DB.Reader(ctx)
-	if err := cmp.Or(s.describeSources(ctx, &status), s.describeDestinations(q, &status), s.measureStorage(&status.Storage)); err != nil {
+	if err := cmp.Or(s.describeSources(ctx, &status), s.describeDestinations(q, &status), s.measureStorage(q, &status.Storage)); err != nil {
 		return status, err
 	}
 	status.Problems = problemsOf(&status)
@@ -228,16 +226,12 @@ func (s *Service) describeDestination(q store.Querier, d queue.Stored) (Destinat
 	return described, err
 }
 
-func (s *Service) measureStorage(storage *Storage) error {
-	dir := s.parts.Config().DataDir
+func (s *Service) measureStorage(q store.Querier, storage *Storage) error {
 	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
+	if err := syscall.Statfs(s.parts.Config().DataDir, &disk); err != nil {
 		return err
 	}
-	database, err := os.Stat(filepath.Join(dir, store.FileName))
-	if err != nil {
-		return err
-	}
-	*storage = Storage{DatabaseBytes: uint64(database.Size()), WALBytes: uint64(s.parts.DB.WALSize()), FreeBytes: disk.Bavail * uint64(disk.Bsize)}
-	return nil
+	size, _, err := store.One(q, store.Value[uint64], `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
+	*storage = Storage{DatabaseBytes: size, WALBytes: uint64(s.parts.DB.WALSize()), FreeBytes: disk.Bavail * uint64(disk.Bsize)}
+	return err
 }
