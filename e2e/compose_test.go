@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -117,7 +118,7 @@ func TestComposeServicesDeliverEndToEnd(t *testing.T) {
 	healthy := func() bool { return command("gateway", harness.Binary(t), check).Run() == nil }
 
 	host, port, _ := net.SplitHostPort(redis)
-	redisCommand := append(services["redis"].Command, "--bind", host, "--port", port)
+	redisCommand := slices.Concat(services["redis"].Command, []string{"--bind", host, "--port", port})
 	testserver.Start(t, command("redis", testserver.Program(t, redisCommand[0]), redisCommand[1:]...)).AwaitListening(t, redis)
 	testserver.Start(t, command("meilisearch", testserver.Program(t, "meilisearch"))).AwaitListening(t, search)
 	for range 2 {

@@ -46,8 +46,8 @@ func TestRestartsOnAnInheritedSocketFailNoDelivery(t *testing.T) {
 	start := func() {
 		serve := harness.Command(t, g.Dir, "serve")
 		cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-c", `LISTEN_PID=$$ exec "$0" "$@"`}, serve.Args...)...)
-		cmd.Dir, cmd.ExtraFiles = serve.Dir, []*os.File{socket}
-		cmd.Env = append(serve.Env, "LISTEN_FDS=1", "NOTIFY_SOCKET="+notices.LocalAddr().String())
+		cmd.Dir, cmd.Env, cmd.ExtraFiles = serve.Dir, serve.Env, []*os.File{socket}
+		cmd.Env = append(cmd.Env, "LISTEN_FDS=1", "NOTIFY_SOCKET="+notices.LocalAddr().String())
 		g.Process = testserver.Start(t, cmd)
 		require.Equal(t, "READY=1", notice())
 	}
