@@ -44,7 +44,7 @@ func StatesAt(q store.Querier, url string, limit int) ([]State, error) {
 // maxSites bounds the hops of StatesWithID.
 const maxSites = 500
 
-// KeyEnd, put after a prefix, sorts after every key that has the prefix.
+// KeyEnd makes a prefix sort after every key that has it.
 const KeyEnd = "~"
 
 // StatesWithID returns up to limit of the items, of any source, site, kind and

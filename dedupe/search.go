@@ -10,8 +10,8 @@ import (
 
 // How many entries one Search looks at. Those with no item lie scattered, so each costs more.
 const (
-	searchWindow   = 15_000
-	itemlessWindow = 4000
+	searchWindow   = 10_000
+	itemlessWindow = 3000
 )
 
 // Criteria select entries. Zero fields select everything.

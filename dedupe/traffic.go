@@ -2,6 +2,7 @@ package dedupe
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/cmsgate/cmsgate/store"
@@ -12,6 +13,8 @@ const (
 	TrafficKept = 48 * time.Hour
 	// tallyStep bounds the entries that are counted at a time.
 	tallyStep = 10_000
+	// freshest bounds the entries, not tallied yet, that a reader counts itself.
+	freshest = 2000
 )
 
 // Count is how many entries of one source got one verdict in a period.
@@ -99,7 +102,7 @@ type Traffic struct {
 }
 
 // TrafficSince counts the entries since a time, in periods of whole minutes.
-// While Tally is more than one step behind, the newest are missing.
+// While Tally is far behind, some are missing.
 func TrafficSince(q store.Querier, since time.Time, period time.Duration) (Traffic, error) {
 	// One query, so that the counts and their bound are of one moment.
 	counts, err := store.All(q, (*Count).columns, `
@@ -110,7 +113,11 @@ func TrafficSince(q store.Querier, since time.Time, period time.Duration) (Traff
 	if err != nil {
 		return Traffic{}, err
 	}
-	fresh, err := countAfter(q, counts[0].lastSequence, period)
+	last, err := LastBefore(q, math.MaxInt64)
+	if err != nil {
+		return Traffic{}, err
+	}
+	fresh, err := countAfter(q, max(counts[0].lastSequence, last-freshest), period)
 	traffic := Traffic{Heard: map[string]store.Time{}}
 	for _, c := range append(counts[1:], fresh...) {
 		traffic.Heard[c.Source] = max(traffic.Heard[c.Source], c.heardAt())

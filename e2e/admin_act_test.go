@@ -10,10 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/event"
+	"github.com/cmsgate/cmsgate/gateway/admin"
 	"github.com/cmsgate/cmsgate/internal/harness"
 	"github.com/cmsgate/cmsgate/operate"
 	"github.com/cmsgate/cmsgate/store"
@@ -37,10 +39,10 @@ func TestAdminRetrySkipsWhatIsSuperseded(t *testing.T) {
 	for id := range 60 {
 		blog.Deliver(change(event.Published, id+1, now))
 	}
-	awaitWork(t, g, 0, 60)
+	awaitWork(t, g, 60)
 	receiver.Answer(nil)
 	blog.Deliver(change(event.Removed, 60, now.Add(time.Second)))
-	awaitWork(t, g, 0, 60)
+	awaitWork(t, g, 60)
 
 	page := verb[operate.DeadLetterPage](t, g, 0, "retry", "--list")
 	require.Len(t, page.DeadLetters, operate.PageSize)
@@ -50,7 +52,7 @@ func TestAdminRetrySkipsWhatIsSuperseded(t *testing.T) {
 	assert.Equal(t, operate.Resent{Discarded: 1}, verb[operate.Resent](t, g, 0, "retry", "hook", "--sequence", one, "--discard"))
 	assert.Equal(t, 3, g.Run("retry", "--sequence", one).Code)
 	assert.Equal(t, operate.Resent{Queued: 58, Superseded: 1}, verb[operate.Resent](t, g, 0, "retry"))
-	awaitWork(t, g, 0, 0)
+	awaitWork(t, g, 0)
 
 	taken := harness.Taken(receiver.Calls())
 	require.Len(t, taken, 59)
@@ -74,23 +76,24 @@ func TestAdminReplayNeverSendsAnOlderStateAfterANewer(t *testing.T) {
 	assert.Equal(t, operate.Resent{Queued: items, Superseded: 1}, verb[operate.Resent](t, g, 0, "replay", "--to", "hook", "--since", "1h"))
 	assert.Zero(t, verb[operate.Resent](t, g, 0, "replay", "--to", "hook", "--since", "1ms"))
 	assert.Zero(t, verb[operate.Resent](t, g, 0, "replay", "--to", "hook", "--since", "1h", "--source", "site"))
-	awaitWork(t, g, 0, 0)
+	awaitWork(t, g, 0)
 	replayed := verb[operate.Answer](t, g, 0, "why", first.EventID)
 	assert.Equal(t, dedupe.Replayed, replayed.Stories[0].Timeline[0].Verdict)
 
 	// Removals race with replays that are under way.
-	replaying := make(chan struct{})
-	go func() {
-		defer close(replaying)
-		for range 4 {
-			callAdmin(t, g, http.MethodPost, "/api/v1/replay", harness.AdminToken, `{"to": "hook", "since": "1h"}`)
-		}
-	}()
+	replay, client := operate.ReplayRequest{To: "hook", Since: "1h"}, admin.Client{Address: g.AdminAddress, Token: harness.AdminToken}
+	var replaying errgroup.Group
+	for range 4 {
+		replaying.Go(func() error {
+			_, err := admin.Act[operate.Resent](t.Context(), client, "/replay", replay, func(string) {})
+			return err
+		})
+	}
 	for id := items; id > 2; id-- {
 		blog.Deliver(change(event.Removed, id, now.Add(time.Second)))
 	}
-	<-replaying
-	awaitWork(t, g, 0, 0)
+	require.NoError(t, replaying.Wait())
+	awaitWork(t, g, 0)
 
 	last := map[string]event.Event{}
 	for _, call := range receiver.Calls() {

@@ -63,11 +63,11 @@ func awaitAdmin[Out any](t *testing.T, g *harness.Gateway, path string, satisfie
 	return out
 }
 
-// awaitWork waits until the first destination has so much left.
-func awaitWork(t *testing.T, g *harness.Gateway, backlog, dead int64) {
+// awaitWork waits until the first destination has no backlog, and so many dead letters.
+func awaitWork(t *testing.T, g *harness.Gateway, dead int64) {
 	t.Helper()
 	awaitAdmin(t, g, "/status", func(s operate.Status) bool {
-		return s.Destinations[0].Backlog == backlog && s.Destinations[0].DeadLetters == dead
+		return s.Destinations[0].Backlog == 0 && s.Destinations[0].DeadLetters == dead
 	})
 }
 
@@ -163,7 +163,7 @@ func TestAdminPauseHoldsWorkAcrossRestartsAndResumeEndsA410(t *testing.T) {
 
 	receiver.Answer(nil)
 	verb[operate.Switched](t, g, 0, "resume", "hook")
-	awaitWork(t, g, 0, 0)
+	awaitWork(t, g, 0)
 	_, metrics := callAdmin(t, g, http.MethodGet, "/metrics", harness.AdminToken, "")
 	for _, line := range []string{
 		`cmsgate_deliveries_total{source="blog",verdict="accepted"} 1`, `cmsgate_attempts_total{destination="hook",status="gone"} 1`,

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -63,9 +64,9 @@ func (b browser) open(path string) int {
 	return b.leave(chromedp.Navigate(b.base + path))
 }
 
-func (b browser) click(selector string) int {
+func (b browser) click(selector string) {
 	b.t.Helper()
-	return b.leave(chromedp.Click(chromedp.CSS(selector)))
+	require.Equal(b.t, http.StatusOK, b.leave(chromedp.Click(chromedp.CSS(selector))))
 }
 
 // enter types into a field, and submits its form from the keyboard.

@@ -46,7 +46,7 @@ func TestDashboardOfTheDemoFitsEveryScreenAndScheme(t *testing.T) {
 		} {
 			require.Equal(t, http.StatusOK, b.open(path), path)
 			assert.Empty(t, evaluate[[]string](b, `[...document.querySelectorAll("main *, header *")]
-				.filter(e => e.getBoundingClientRect().right > innerWidth + 1).map(e => e.outerHTML.slice(0, 60))`), "%s overflows in %s", path, screen.name)
+				.filter(e => e.getBoundingClientRect().right > innerWidth + 1 || e.getBoundingClientRect().left < 0).map(e => e.outerHTML.slice(0, 60))`), "%s overflows in %s", path, screen.name)
 			b.photograph(name + "-" + screen.name)
 		}
 		backgrounds[screen.scheme] = evaluate[string](b, `getComputedStyle(document.body).backgroundColor`)

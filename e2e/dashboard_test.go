@@ -42,7 +42,7 @@ func TestDashboardInABrowser(t *testing.T) {
 	sample.Item.URL = "javascript:alert(1)"
 	g.Willo("blog").Deliver(sample)
 	g.Willo("blog").Deliver(titled(8, "Another"))
-	awaitWork(t, g, 0, 2)
+	awaitWork(t, g, 2)
 	for _, path := range []string{"/events", "/events/1", "/why?about=7", "/dead-letters", "/why?about=" + url.QueryEscape(title)} {
 		b.open(path)
 		assert.Contains(t, b.text("main"), title, path)

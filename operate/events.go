@@ -88,7 +88,7 @@ type EventQuery struct {
 	Since   string `query:"since"  doc:"A duration such as 2h, a date, or an RFC 3339 time."`
 	Before  int64  `query:"before" minimum:"0" doc:"The \"older\" of the previous page."`
 	After   int64  `query:"after"  minimum:"0" doc:"The \"newer\" of the previous page, to get what has come since."`
-	Limit   int    `query:"limit"  minimum:"1" maximum:"500" default:"50"`
+	Limit   int    `query:"limit"  minimum:"1" maximum:"200" default:"50"`
 }
 
 // Values is the query as a URL holds it.

@@ -59,7 +59,7 @@ func New(parts Parts) *Service {
 // MarkServing records that the gateway receives and delivers from now on.
 func (s *Service) MarkServing() { s.started.Store(store.TimeOf(time.Now())) }
 
-// tallyEvery is short enough that a page seldom has more than one step left to count itself.
+// tallyEvery is short enough that a page seldom has much left to count itself.
 const tallyEvery = 2 * time.Second
 
 // Run does the counting that would take a request too long, until ctx ends.

@@ -51,7 +51,7 @@ func (c *cli) eventsCommand() *cobra.Command {
 	flags.StringVar(&query.Verdict, "verdict", "", "only this `VERDICT`")
 	flags.StringVar(&query.Since, "since", "", "only since a `TIME`, such as 2h, 7d or 2027-01-02")
 	flags.Int64Var(&query.Before, "before", 0, "only below this `SEQUENCE`")
-	flags.IntVarP(&query.Limit, "limit", "n", 20, "how many to list, up to 500")
+	flags.IntVarP(&query.Limit, "limit", "n", 20, "how many to list, up to 200")
 	flags.BoolVar(&deep, "deep", false, "search the whole log, however long that takes")
 	flags.BoolVarP(&follow, "follow", "f", false, "go on listing what comes; with --json, a line for each")
 	cmd.MarkFlagsMutuallyExclusive("follow", "before")
@@ -64,7 +64,8 @@ func (c *cli) eventsCommand() *cobra.Command {
 func readEvents(cmd *cobra.Command, client admin.Client, query operate.EventQuery, deep bool) (operate.EventPage, error) {
 	page, err := admin.Read[operate.EventPage](cmd.Context(), client, "/events", query.Values())
 	for deep && err == nil && page.Older != 0 && len(page.Events) < query.Limit {
-		rest, more := query, operate.EventPage{}
+		var more operate.EventPage
+		rest := query
 		rest.Before, rest.Limit = page.Older, query.Limit-len(page.Events)
 		more, err = admin.Read[operate.EventPage](cmd.Context(), client, "/events", rest.Values())
 		page.Events, page.Older = append(page.Events, more.Events...), more.Older
@@ -106,7 +107,7 @@ func notesOn(entry operate.Entry) string {
 
 // followEvents prints a page, then what comes after it, until the command is interrupted.
 func followEvents(cmd *cobra.Command, client admin.Client, query operate.EventQuery, page operate.EventPage) (err error) {
-	query.Limit = 500
+	query.Limit = 200
 	for lastRefusal := time.Now().Add(-time.Hour); err == nil; page, err = readEvents(cmd, client, query, false) {
 		for _, entry := range slices.Backward(page.Events) {
 			if err := show(cmd, entry, describeEntry); err != nil {

@@ -30,7 +30,8 @@ func operation(method, path, summary string) huma.Operation {
 // Get adds a route below Prefix that reads. In's fields are tagged `query` or `path`.
 func Get[In, Out any](s *Server, path, summary string, read func(context.Context, In) (Out, error)) {
 	huma.Register(s.api, operation(http.MethodGet, path, summary), func(ctx context.Context, in *In) (*body[Out], error) {
-		out, err := read(ctx, *in)
+		// Reads are bounded, and the driver spends a goroutine on each row of one that can be cancelled.
+		out, err := read(context.WithoutCancel(ctx), *in)
 		if err != nil {
 			return nil, s.explain(path, err)
 		}

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"html/template"
 	"net/http"
@@ -35,17 +36,15 @@ var templates = sync.OnceValue(func() *template.Template {
 	}).ParseFS(files, "templates/*.html"))
 })
 
-// maxShown keeps a large document from making a page slow.
-const maxShown = 32 << 10
+// maxNested bounds the lists and objects of JSON that is indented, since depth multiplies its size.
+const maxNested = 64
 
 func indent(raw json.RawMessage) string {
 	var indented bytes.Buffer
-	text := string(raw)
-	// Indenting deep nesting multiplies its size.
-	if len(raw) <= maxShown && bytes.Count(raw, []byte("["))+bytes.Count(raw, []byte("{")) < 500 && json.Indent(&indented, raw, "", "  ") == nil {
-		text = indented.String()
+	if bytes.Count(raw, []byte("["))+bytes.Count(raw, []byte("{")) > maxNested || json.Indent(&indented, raw, "", "  ") != nil {
+		return string(raw)
 	}
-	return text
+	return indented.String()
 }
 
 func (d *dashboard) render(w http.ResponseWriter, status int, v view) {
@@ -73,7 +72,8 @@ func (d *dashboard) page(build func(*http.Request) (view, error)) http.HandlerFu
 			askToSignIn(w, r, r.URL.RequestURI())
 			return
 		}
-		v, err := build(r)
+		// As in the API, a read that cannot be cancelled is much quicker.
+		v, err := build(r.WithContext(context.WithoutCancel(r.Context())))
 		if err != nil {
 			d.renderError(w, s, operate.HTTPStatus(err), err.Error())
 			return
