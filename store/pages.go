@@ -13,7 +13,7 @@ import (
 )
 
 // stepPages are synced at a time. One large sync at the end would hold up the writer's.
-const stepPages = 64
+const stepPages = 32
 
 func copyDatabase(ctx context.Context, source string, target *os.File, pace Pace) error {
 	return withConn(ctx, source, "mode=rw&_query_only=true", func(from *sqlite3.SQLiteConn) error {
