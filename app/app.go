@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/gateway/admin"
 	"github.com/cmsgate/cmsgate/gateway/certs"
@@ -72,7 +73,11 @@ func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
 }
 
 // Close releases the data directory. Call it after Serve has returned.
-func (a *App) Close() error { return a.DB.Close() }
+func (a *App) Close() error {
+	// This only spares the next start some work, so a full disk may fail it.
+	_ = dedupe.File(context.Background(), a.DB, 0)
+	return a.DB.Close()
+}
 
 // Plan returns the plan in effect.
 func (a *App) Plan() *Plan { return a.plan.Load() }

@@ -54,6 +54,7 @@ func (a *App) Work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.dispatch(ctx) })
 	group.Go(func() error { a.Reconciler.Run(ctx); return nil })
+	group.Go(func() error { return a.fileIDs(ctx) })
 	group.Go(func() error { return a.prune(ctx) })
 	group.Go(func() error { return a.backUp(ctx) })
 	group.Go(func() error { return a.resumeAfterRestore(ctx) })

@@ -6,11 +6,13 @@ import (
 
 	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/backup"
+	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/reconcile"
 	"github.com/cmsgate/cmsgate/retention"
 )
 
 const (
+	fileEvery  = time.Second
 	pruneEvery = 10 * time.Minute
 	// backupRetry is the pause after a scheduled backup has failed.
 	backupRetry = 5 * time.Minute
@@ -29,6 +31,15 @@ func repeat(ctx context.Context, do func() time.Duration) error {
 		}
 	}
 	return nil
+}
+
+func (a *App) fileIDs(ctx context.Context) error {
+	return repeat(ctx, func() time.Duration {
+		if err := dedupe.File(ctx, a.DB, dedupe.FilingRest); err != nil && ctx.Err() == nil {
+			a.Log.Error("cannot file the ids of deliveries; they stay in the log and in memory", "error", err)
+		}
+		return fileEvery
+	})
 }
 
 func (a *App) prune(ctx context.Context) error {

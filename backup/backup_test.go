@@ -66,7 +66,7 @@ func TestTheSequencePassesTheReplacedDatabasesEvenIfTheClockIsBehind(t *testing.
 	_, file := backupAfter(t, `SELECT 1`)
 	_, err := backup.Restore(t.Context(), dataDir, file, nil)
 	require.NoError(t, err)
-	ledger, err := dedupe.NewLedger(open(t, dataDir).Reader(t.Context()))
+	ledger, err := dedupe.NewLedger(t.Context(), open(t, dataDir))
 	require.NoError(t, err)
 	assert.Greater(t, ledger.NextSequence(), int64(issued))
 }

@@ -36,28 +36,12 @@ func Retire(tx *store.Tx, sequence int64, readAs string) (bool, error) {
 	return changed > 0, err
 }
 
-// Known reports whether a prepared arrival repeats a delivery or an event.
-func Known(q store.Querier, arrival *Arrival) (bool, error) {
-	id, _ := event.ParseID(arrival.Event.ID)
-	for _, digest := range []event.Digest{id, DeliveryDigest(arrival.Event.Source, arrival.DeliveryID)} {
-		if sequence, err := FirstSeen(q, digest); sequence != 0 || err != nil {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
 // Erase deletes an entry and the memory of its ids, and blanks its item's
 // state, which must never name an entry that is gone.
 func Erase(tx *store.Tx, entry *Entry) error {
 	e := entry.Event
-	id, _ := event.ParseID(e.ID)
-	delivery := DeliveryDigest(e.Source, entry.DeliveryID)
-	if err := tx.Exec(`DELETE FROM seen WHERE digest IN (?, ?)`, id[:], delivery[:]); err != nil {
-		return err
-	}
 	if err := tx.Exec(`UPDATE items SET last_entry = 0, sequence = 0, live = FALSE, time = 0 WHERE id = ?`, entry.Item); err != nil {
 		return err
 	}
-	return tx.Exec(`DELETE FROM events WHERE sequence = ?`, e.Sequence)
+	return Delete(tx, e.Sequence, IDs{e.Source, e.ID, entry.DeliveryID})
 }

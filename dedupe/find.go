@@ -10,12 +10,6 @@ import (
 // selectHeads is SelectEntries less the raw bodies, which can be large.
 const selectHeads = `SELECT events.verdict, events.item, events.previous, events.delivery_id, events.detail, events.event, NULL FROM events `
 
-// FirstSeen returns the sequence of the entry that brought an id; 0 if none did.
-func FirstSeen(q store.Querier, id event.Digest) (int64, error) {
-	sequence, _, err := store.One(q, store.Value[int64], `SELECT sequence FROM seen WHERE digest = ?`, id[:])
-	return sequence, err
-}
-
 // Timeline returns up to limit of an item's entries, from a sequence back, without their raw bodies.
 func Timeline(q store.Querier, from int64, limit int) ([]*Entry, error) {
 	return Entries(q, `

@@ -65,7 +65,7 @@ func (l *Ledger) release(tx *store.Tx, deploy *event.Event) ([]*Entry, error) {
 		if newest[held.entry.Item] != held.sequence {
 			entry.Verdict, entry.Detail = Stale, "a newer held event was released with it"
 		}
-		if err := file(tx, entry, held.untimed); err != nil {
+		if err := enter(tx, entry, held.untimed); err != nil {
 			return nil, err
 		}
 		released[n] = entry

@@ -4,6 +4,7 @@
 package dedupe
 
 import (
+	"context"
 	"crypto/rand"
 	"time"
 
@@ -54,25 +55,25 @@ func (a *Arrival) Prepare() {
 	e.OccurredAt, e.ReceivedAt = e.OccurredAt.UTC(), e.ReceivedAt.UTC()
 }
 
-// DeliveryDigest is the key of a delivery id in the table `seen`.
-func DeliveryDigest(source, deliveryID string) event.Digest {
-	return event.DigestOf(source, "delivery", deliveryID)
-}
-
 // Ledger records arrivals. Only the store's writer may use it.
 type Ledger struct {
 	lastSequence int64
 }
 
 // NewLedger continues the stored log.
-func NewLedger(q store.Querier) (*Ledger, error) {
-	last, err := LastSequence(q)
-	return &Ledger{lastSequence: last}, err
+func NewLedger(ctx context.Context, db *store.DB) (*Ledger, error) {
+	l := &Ledger{}
+	return l, db.Write(ctx, func(tx *store.Tx) (err error) {
+		if l.lastSequence, err = LastSequence(tx); err != nil {
+			return err
+		}
+		return refresh(tx)
+	})
 }
 
 // LastSequence returns the highest sequence that may have been issued, before a restore too.
 func LastSequence(q store.Querier) (int64, error) {
-	last, _, err := store.One(q, store.Value[int64], `SELECT max(sequence_floor, coalesce((SELECT max(sequence) FROM events), 0)) FROM upkeep`)
+	last, _, err := store.One(q, store.Value[int64], `SELECT max(sequence_floor, filed_through, coalesce((SELECT max(sequence) FROM events), 0)) FROM upkeep`)
 	return last, err
 }
 
@@ -100,7 +101,7 @@ func (l *Ledger) Record(tx *store.Tx, arrival *Arrival) ([]*Entry, error) {
 			return nil, err
 		}
 	}
-	if err := file(tx, entry, arrival.untimed); err != nil {
+	if err := enter(tx, entry, arrival.untimed); err != nil {
 		return nil, err
 	}
 	if entry.Verdict != Accepted || entry.Event.Type != event.SiteDeployed {
@@ -121,23 +122,8 @@ func (l *Ledger) newEntry(arrival *Arrival) *Entry {
 	return &Entry{Event: &e, Verdict: Accepted, DeliveryID: arrival.DeliveryID}
 }
 
-// markSeen remembers the entry's ids, and reports whether either was known.
-func markSeen(tx *store.Tx, entry *Entry) (repeated bool, err error) {
-	remember := func(digest event.Digest) (bool, error) {
-		added, err := tx.Change(`INSERT INTO seen (digest, sequence) VALUES (?, ?) ON CONFLICT DO NOTHING`, digest[:], entry.Event.Sequence)
-		return added == 0, err
-	}
-	if entry.DeliveryID != "" {
-		if repeated, err = remember(DeliveryDigest(entry.Event.Source, entry.DeliveryID)); repeated || err != nil {
-			return repeated, err
-		}
-	}
-	digest, _ := event.ParseID(entry.Event.ID)
-	return remember(digest)
-}
-
-// file puts an entry into its item's history, and lets an accepted one move the item.
-func file(tx *store.Tx, entry *Entry, untimed bool) error {
+// enter puts an entry into its item's history, and lets an accepted one move the item.
+func enter(tx *store.Tx, entry *Entry, untimed bool) error {
 	e := entry.Event
 	if e.Item == nil {
 		return Append(tx, entry)

@@ -1,6 +1,7 @@
 package dedupe_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -27,12 +28,14 @@ type fixture struct {
 	through []*event.Event
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T) *fixture { return openFixture(t, t.TempDir()) }
+
+func openFixture(t *testing.T, dir string) *fixture {
 	t.Helper()
-	db, err := store.Open(t.Context(), t.TempDir(), slog.New(slog.DiscardHandler))
+	db, err := store.Open(t.Context(), dir, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	ledger, err := dedupe.NewLedger(db.Reader(t.Context()))
+	ledger, err := dedupe.NewLedger(t.Context(), db)
 	require.NoError(t, err)
 	return &fixture{t: t, db: db, ledger: ledger, source: "blog"}
 }
@@ -168,4 +171,39 @@ func TestARemovalInheritsWhatItLacksAndOnlyOnePublishIsFirst(t *testing.T) {
 	assert.Equal(t, "blog", f.last().Item.Collection)
 	f.record(at(7, event.Published))
 	assert.False(t, f.last().FirstPublish)
+}
+
+func TestIDsAreKnownAfterACrashHoweverFarTheirFilingGot(t *testing.T) {
+	for name, filing := range map[string]func(*fixture){
+		"not begun": func(*fixture) {},
+		"cut short": func(f *fixture) {
+			ctx, cancel := context.WithTimeout(f.t.Context(), 100*time.Millisecond)
+			defer cancel()
+			require.ErrorIs(f.t, dedupe.File(ctx, f.db, 10*time.Millisecond), context.DeadlineExceeded)
+		},
+		"done": func(f *fixture) { require.NoError(f.t, dedupe.File(f.t.Context(), f.db, 0)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			f := openFixture(t, dir)
+			draft := func(n int, deliveryID string) dedupe.Arrival {
+				arrival := at(n, event.Saved)
+				arrival.DeliveryID = fmt.Sprint(deliveryID, n%100)
+				return arrival
+			}
+			for n := range 100 {
+				require.Equal(t, dedupe.Accepted, f.record(draft(n, "first")))
+			}
+			require.Equal(t, dedupe.Duplicate, f.record(draft(100, "first")))
+			filing(f)
+			require.NoError(t, f.db.Close())
+
+			f = openFixture(t, dir)
+			for n := range 100 {
+				require.Equal(t, dedupe.Duplicate, f.record(draft(n, "second")), "by its event id")
+				require.Equal(t, dedupe.Duplicate, f.record(draft(n+200, "first")), "by its delivery id")
+			}
+			assert.Equal(t, dedupe.Accepted, f.record(draft(100, "third")), "this event never got in")
+		})
+	}
 }

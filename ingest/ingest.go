@@ -53,7 +53,7 @@ type Ingest struct {
 
 // New returns an Ingest with no sources and no routes.
 func New(ctx context.Context, db *store.DB, q *queue.Queue, log *slog.Logger) (*Ingest, error) {
-	ledger, err := dedupe.NewLedger(db.Reader(ctx))
+	ledger, err := dedupe.NewLedger(ctx, db)
 	in := &Ingest{db: db, ledger: ledger, queue: q, log: log}
 	in.table.Store(&table{groups: map[string][]Route{}})
 	return in, err

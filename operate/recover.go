@@ -56,7 +56,7 @@ func (s *Service) Recover(ctx context.Context, request RecoverRequest, progress 
 		return result, err
 	}
 	for _, id := range webhooks {
-		if err := r.list(ctx, s.parts.DB.Reader(ctx), id, since, progress); err != nil {
+		if err := r.list(ctx, s.parts.DB, id, since, progress); err != nil {
 			return result, err
 		}
 	}
@@ -128,7 +128,7 @@ func (r *recovery) webhooks(ctx context.Context, wanted string) (ids []string, e
 	return ids, nil
 }
 
-func (r *recovery) list(ctx context.Context, q store.Querier, webhook string, since time.Time, progress Progress) error {
+func (r *recovery) list(ctx context.Context, db *store.DB, webhook string, since time.Time, progress Progress) error {
 	for past, err := range r.history.Deliveries(ctx, r.access, webhook, since) {
 		if err != nil {
 			return r.failure(err)
@@ -137,13 +137,13 @@ func (r *recovery) list(ctx context.Context, q store.Querier, webhook string, si
 		// An event with no time of its own is ordered by when the CMS sent it, not by the present.
 		arrival := ingest.ArrivalOf(r.source, adapters.Request{Header: past.Header, Body: past.Payload, Time: cmp.Or(past.Time, since)})
 		arrival.Event.ReceivedAt = time.Now().UTC()
-		known, err := dedupe.Known(q, arrival)
+		seenAt, err := dedupe.FirstSeen(ctx, db, dedupe.IDs{Source: r.source.Name, EventID: arrival.Event.ID, DeliveryID: arrival.DeliveryID})
 		if err != nil {
 			return err
 		}
 		// Once its id is forgotten, only the order of its item can tell that a delivery did arrive.
 		forgotten := past.Succeeded && time.Since(past.Time) > idsKept && !arrival.Event.Moves()
-		if !known && !forgotten {
+		if seenAt == 0 && !forgotten {
 			r.missing = append(r.missing, arrival)
 		}
 		progress(fmt.Sprintf("%d listed, %d missing", r.listed, len(r.missing)))

@@ -59,7 +59,7 @@ func (s *Service) Why(ctx context.Context, question Question) (Answer, error) {
 	if answer.About == "" || len(answer.About) > maxQuery {
 		return answer, invalid("give a URL, an item's id or key, or an event id, of at most %d bytes", maxQuery)
 	}
-	subjects, err := s.resolve(s.parts.DB.Reader(ctx), answer.About)
+	subjects, err := s.resolve(ctx, answer.About)
 	if err != nil {
 		return answer, err
 	}
@@ -79,8 +79,9 @@ func (s *Service) Why(ctx context.Context, question Question) (Answer, error) {
 	return answer, telling.Wait()
 }
 
-func (s *Service) resolve(q store.Querier, about string) ([]subject, error) {
-	entry, err := s.entryNamed(q, about)
+func (s *Service) resolve(ctx context.Context, about string) ([]subject, error) {
+	q := s.parts.DB.Reader(ctx)
+	entry, err := s.entryNamed(ctx, about)
 	if err != nil {
 		return nil, err
 	}
@@ -99,19 +100,13 @@ func (s *Service) resolve(q store.Querier, about string) ([]subject, error) {
 }
 
 // entryNamed finds an event id or a delivery id.
-func (s *Service) entryNamed(q store.Querier, id string) (*dedupe.Entry, error) {
-	var digests []event.Digest
-	if digest, isEventID := event.ParseID(strings.ToLower(id)); isEventID {
-		digests = append(digests, digest)
-	}
-	for _, source := range s.SourceNames() {
-		digests = append(digests, dedupe.DeliveryDigest(source, id))
-	}
-	for _, digest := range digests {
-		if sequence, err := dedupe.FirstSeen(q, digest); err != nil {
+func (s *Service) entryNamed(ctx context.Context, id string) (*dedupe.Entry, error) {
+	// An event id is found even when no source is configured.
+	for _, source := range append(s.SourceNames(), "") {
+		if sequence, err := dedupe.FirstSeen(ctx, s.parts.DB, dedupe.IDs{Source: source, EventID: strings.ToLower(id), DeliveryID: id}); err != nil {
 			return nil, err
 		} else if sequence != 0 {
-			return entryAt(q, sequence)
+			return entryAt(s.parts.DB.Reader(ctx), sequence)
 		}
 	}
 	return nil, nil

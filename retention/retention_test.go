@@ -33,10 +33,12 @@ func newFixture(t *testing.T) *fixture {
 	db, err := store.Open(t.Context(), t.TempDir(), log)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	ledger, err := dedupe.NewLedger(t.Context(), db)
+	require.NoError(t, err)
 	inUse := func(name string) bool { return name != "parked" }
 	return &fixture{
 		Pruner: Pruner{DB: db, HasSource: inUse, HasDestination: inUse},
-		t:      t, ledger: &dedupe.Ledger{}, queue: queue.New(db, log), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		t:      t, ledger: ledger, queue: queue.New(db, log), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 	}
 }
 
@@ -95,6 +97,7 @@ func (f *fixture) ended(destination string, ending queue.Ending, entry *dedupe.E
 func (f *fixture) run(elapsed time.Duration) Result {
 	f.t.Helper()
 	f.now = f.now.Add(elapsed)
+	require.NoError(f.t, dedupe.File(f.t.Context(), f.DB, 0))
 	result, err := f.Prune(f.t.Context(), Pass{Retention: month, Now: f.now, Running: elapsed})
 	require.NoError(f.t, err)
 	return result

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/cmsgate/cmsgate/dedupe"
-	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/store"
 )
 
@@ -77,14 +76,8 @@ func (p Pruner) parked(row candidate) bool {
 }
 
 func remove(tx *store.Tx, row candidate) error {
-	ofEvent, _ := event.ParseID(row.eventID)
-	ofDelivery := dedupe.DeliveryDigest(row.source, row.deliveryID)
-	// A duplicate's row shares its digests with the row that brought them.
-	if err := tx.Exec(`DELETE FROM seen WHERE digest IN (?, ?) AND sequence = ?`, ofEvent[:], ofDelivery[:], row.sequence); err != nil {
-		return err
-	}
 	if err := tx.Exec(`DELETE FROM outcomes WHERE sequence = ?`, row.sequence); err != nil {
 		return err
 	}
-	return tx.Exec(`DELETE FROM events WHERE sequence = ?`, row.sequence)
+	return dedupe.Delete(tx, row.sequence, dedupe.IDs{Source: row.source, EventID: row.eventID, DeliveryID: row.deliveryID})
 }

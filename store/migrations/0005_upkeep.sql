@@ -1,9 +1,11 @@
 -- +goose Up
 
--- One row: what pruning and restoring remember.
+-- One row: what filing, pruning and restoring remember.
 CREATE TABLE upkeep (
     -- Every sequence up to this may have been issued before a restore.
     sequence_floor INTEGER NOT NULL DEFAULT 0,
+    -- The ids of the log up to this sequence are in `seen`.
+    filed_through  INTEGER NOT NULL DEFAULT 0,
     -- The log is pruned up to this sequence, by a sweep that began at swept_at.
     pruned_through INTEGER NOT NULL DEFAULT 0,
     swept_at       INTEGER NOT NULL DEFAULT 0,
