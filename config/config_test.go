@@ -61,13 +61,14 @@ destinations:
     retry: {give_up_after: 2d}
 `
 
-const cleanEnv = "SECRET='a: [b] #$c ${d}'\n"
+const cleanEnv = "OTHER=1\nSECRET='a: [b] #$c ${d}'\n"
 
 func TestFilesAsPeopleSaveThemLoadAlike(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder(), error(nil)
 	for name, vary := range map[string]func(string) string{
 		"clean":       func(s string) string { return s },
 		"crlf":        func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"cr":          func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"bom":         func(s string) string { return "\ufeff" + s },
 		"empty lines": func(s string) string { return strings.ReplaceAll(s, "\n", "\n\n") },
 		"case":        strings.NewReplacer("type: cms", "Type: CMS", "blog", "Blog", "2d", "2D").Replace,
@@ -120,6 +121,7 @@ func TestMistakesNameTheLineTheKeyAndTheFix(t *testing.T) {
 		out + "    type: hook\n    rate_limit: often":                "must be a count and a period",
 		out + "    type: hook\n    quiet: 1s":                        "does not apply to a destination of kind stream",
 		out + "    type: search\n    match: {types: [ping]}":         "an index needs every publish and removal",
+		out + "    type: hook\n    match: {locales: [en, '']}":       "match.locales: an entry is empty",
 		two + out + "    type: build":                                "a trigger must name its own",
 		two + out + "    type: hook\n    match: {sources: [c]}":      `no source is named "c"`,
 	} {
@@ -131,6 +133,15 @@ func TestMistakesNameTheLineTheKeyAndTheFix(t *testing.T) {
 	_, err := loadFiles(t, cleanYAML, "\nSECRET \"hidden")
 	assert.ErrorContains(t, err, ".env:2: write NAME=value")
 	assert.NotContains(t, err.Error(), "hidden")
+}
+
+func TestEmptyVariableInASecretMustBeMarkedOptional(t *testing.T) {
+	for _, token := range []string{"${TOKEN}", "Bearer ${TOKEN}"} {
+		_, err := loadFiles(t, "env_file: .env\nadmin:\n  token: "+token, "TOKEN=\n")
+		require.ErrorContains(t, err, ":3: admin.token: a secret is empty; give the variable TOKEN")
+	}
+	_, err := loadFiles(t, "env_file: .env\nadmin:\n  token: ${TOKEN:-}", "TOKEN=\n")
+	require.NoError(t, err)
 }
 
 func TestSecretsMaskThemselves(t *testing.T) {

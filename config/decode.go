@@ -172,6 +172,9 @@ func (s *Section) decodeScalar(node *yaml.Node, at location, target reflect.Valu
 		return at.errorf("must be a single value, not a list or mapping")
 	}
 	text, err := s.env.expand(node.Value)
+	if err == nil && target.Type() == reflect.TypeFor[Secret]() {
+		err = s.env.checkFilled(node.Value)
+	}
 	if err == nil && text != "" {
 		err = assign(text, target)
 	}

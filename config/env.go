@@ -46,12 +46,25 @@ func (e environment) expand(text string) (string, error) {
 	return expanded, problem
 }
 
+// checkFilled refuses a secret with a variable that is empty and not marked optional.
+func (e environment) checkFilled(text string) error {
+	for _, parts := range variable.FindAllStringSubmatch(text, -1) {
+		name, fallback := parts[1], parts[2]
+		if value, _ := e.expand(parts[0]); name != "" && fallback == "" && strings.TrimSpace(value) == "" {
+			return fmt.Errorf("a secret is empty; give the variable %s its value or, where a secret is optional, write ${%[1]s:-}", name)
+		}
+	}
+	return nil
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func readEnvFile(path string) (environment, error) {
 	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	variables, err := envparse.Parse(strings.NewReader(text))
+	variables, err := envparse.Parse(strings.NewReader(lineEnds.Replace(text)))
 	if err != nil {
 		// The parser's own message can quote the line, which holds a secret.
 		if parse, ok := errors.AsType[*envparse.ParseError](err); ok {

@@ -21,7 +21,7 @@ func Load(path string, catalog Catalog) (*Config, error) {
 
 // Parse is Load for text that would be stored at path.
 func Parse(text, path string, catalog Catalog) (*Config, error) {
-	node, err := parseYAML(text, path)
+	node, err := parseYAML(lineEnds.Replace(text), path)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,20 @@ func (c *Config) checkAddress(key, address string) error {
 	return nil
 }
 
+func (d *Destination) checkEntries(key string, entries []string) error {
+	if slices.ContainsFunc(entries, func(entry string) bool { return strings.TrimSpace(entry) == "" }) {
+		return d.Section.Errorf("match."+key, "an entry is empty; remove it, or give it or its variable a value")
+	}
+	return nil
+}
+
 func (d *Destination) validate(sources []string) error {
+	if err := cmp.Or(
+		d.checkEntries("sources", d.Match.Sources), d.checkEntries("types", d.Match.Types),
+		d.checkEntries("collections", d.Match.Collections), d.checkEntries("locales", d.Match.Locales),
+	); err != nil {
+		return err
+	}
 	for n, name := range d.Match.Sources {
 		d.Match.Sources[n] = strings.ToLower(name)
 		if !slices.Contains(sources, d.Match.Sources[n]) {
