@@ -32,6 +32,8 @@ type Want struct {
 	// ConfirmAbsence says that a wrong "not live" would do harm, so the item's
 	// absence from a list, which can shift while it is paged, is not enough.
 	ConfirmAbsence bool
+	// Stamp is that of the reading which the caller has stored, if any.
+	Stamp string
 }
 
 // Reading is what the CMS shows of one item.
@@ -41,11 +43,19 @@ type Reading struct {
 	// Err says why this one item could not be read.
 	Err  error
 	Live bool
+	// Draft marks an unpublished edit, which tells nothing of the published version.
+	Draft bool
+	// Stamp lets a later Want ask whether the item has changed. If it has not,
+	// the answer is Unchanged and has no content.
+	Stamp     string
+	Unchanged bool
 	// Hidden marks what must stay out of every index, such as a secure page.
 	Hidden bool
 	// Content leaves out the text of Embeds, and the URL where a Feed places items.
 	Content event.Content
 	Embeds  []Embed
+	// Shows names the collection whose items a page gives their addresses.
+	Shows string
 	// Order is the item's rank in its collection.
 	Order int64
 	// Modified is roughly when the item last changed. It is shown, never compared.

@@ -119,6 +119,9 @@ func (in *Ingest) WantedState(q store.Querier, route Route, state *dedupe.State)
 	content, readiness := &event.Content{Title: e.Item.Title, URL: e.Item.URL}, queue.Ready
 	if source, _ := in.Source(e.Source); source.Reader != nil {
 		content, readiness, err = source.Reader.Content(q, state, route.Filter.NamesCollection(e.Item.Collection))
+	} else if state.Origin == event.FromBackfill {
+		// Only reading could tell whether such an item is still there, and public.
+		content = nil
 	}
 	if content != nil && in.matches(route, e, content) {
 		change.Content = content

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/cmsgate/cmsgate/adapters"
@@ -28,10 +29,10 @@ func (s *site) provisional(item *event.Item) event.Item {
 	return provisional
 }
 
-// claim keeps an event's address from ever getting a provisional item, and can retire the one it has.
+// claim keeps an event's address from getting a provisional item, and can retire the one it has.
 func (s *site) claim(tx *store.Tx, item *event.Item, retire bool) error {
 	provisional := s.provisional(item)
-	if provisional.Key == "" || provisional.Key == item.Key {
+	if provisional.Key == "" || provisional.Key == item.Key || !claimable(item) {
 		return nil
 	}
 	if err := tx.Exec(`INSERT INTO claims (key, source) VALUES (?, ?) ON CONFLICT DO NOTHING`, provisional.Key, s.source.Name); err != nil || !retire {
@@ -54,6 +55,7 @@ func (s *site) retire(tx *store.Tx, provisional event.Item) error {
 		return err
 	}
 	r.readDue, r.publishedAt, r.problem = 0, 0, ""
+	s.stamps.set(r.item.Key, "")
 	return s.keep(tx, r, state, adapters.Reading{})
 }
 
@@ -63,10 +65,19 @@ func (s *site) keepPage(tx *store.Tx, r *row, state *dedupe.State, reading adapt
 	if r.readDue = 0; s.now() < r.lagUntil {
 		r.readDue = r.lagUntil
 	}
-	if reading.Live || s.provisional(&state.Known).Key == r.item.Key {
+	isProvisional := s.provisional(&state.Known).Key == r.item.Key
+	// A page is owed only to an item that has a URL, and only until a deploy has come without it.
+	if reading.Live || isProvisional || state.Known.URL == "" || r.publishedAt == 0 {
 		r.problem = ""
 	} else {
 		s.fail(tx, r, lagOf(state, reading))
+	}
+	if reading.Unchanged {
+		r.readAt = s.now()
+		return s.save(tx, r)
+	}
+	if isProvisional {
+		tx.AfterCommit(func() { s.stamps.set(r.item.Key, reading.Stamp) })
 	}
 	if err := s.keep(tx, r, state, reading); err != nil {
 		return err
@@ -83,9 +94,13 @@ type survey struct {
 	known, suspect []string
 	// unlisted provisional items are in indexes but not in the listing.
 	unlisted []event.Item
+	// provisional has the keys of the listed provisional items, and vacant of the unknown addresses that are still claimed.
+	provisional, vacant []string
+	deployedAt          store.Time
 }
 
 func (s *site) survey(ctx context.Context) (found survey, err error) {
+	listedAt := s.now()
 	listing, err := s.catalog.List(ctx)
 	if err != nil {
 		return found, err
@@ -107,17 +122,24 @@ func (s *site) survey(ctx context.Context) (found survey, err error) {
 	if err != nil {
 		return found, err
 	}
+	if found.deployedAt, err = s.deployedAt(ctx); err != nil {
+		return found, err
+	}
+	claimed, tenants := maps.Clone(taken), &tenancy{leftAt: map[string]store.Time{}}
 	err = s.eachState(ctx, s.source.Name, func(states []dedupe.State) error {
 		for _, state := range states {
-			if !state.Live {
+			key, address := state.Known.Key, s.provisional(&state.Known)
+			if tenants.note(&state, address.Key); !state.Live {
 				continue
 			}
-			key, address := state.Known.Key, s.provisional(&state.Known)
 			item, isListed := listed[address.Key]
 			// A provisional item's URL changes with site_url.
 			taken[key] = !isListed || item.URL == state.Known.URL || taken[key]
 			if found.known = append(found.known, key); isListed != shown[key] && !unread[key] {
 				found.suspect = append(found.suspect, key)
+			}
+			if isListed && address.Key == key {
+				found.provisional = append(found.provisional, key)
 			}
 			if !isListed && shown[key] && address.Key == key {
 				found.unlisted = append(found.unlisted, address)
@@ -126,6 +148,9 @@ func (s *site) survey(ctx context.Context) (found survey, err error) {
 		return nil
 	})
 	for key, item := range listed {
+		if claimed[key] && s.vacant(tenants, key, found.deployedAt, listedAt) {
+			found.vacant, taken[key] = append(found.vacant, key), false
+		}
 		if !taken[key] {
 			found.unknown = append(found.unknown, item)
 		}
@@ -138,11 +163,15 @@ func (s *site) survey(ctx context.Context) (found survey, err error) {
 func (s *site) keySet(ctx context.Context, query string) (map[string]bool, error) {
 	after, before := keyRange(s.source.Name)
 	keys, err := store.All(s.db.Reader(ctx), store.Value[string], query, after, before)
+	return setOf(keys), err
+}
+
+func setOf(keys []string) map[string]bool {
 	set := make(map[string]bool, len(keys))
 	for _, key := range keys {
 		set[key] = true
 	}
-	return set, err
+	return set
 }
 
 // syncCatalog removes nothing by itself: only a page's own 404 does.
@@ -151,11 +180,14 @@ func (s *site) syncCatalog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.applySurvey(ctx, found.unknown, found.suspect)
+	return s.applySurvey(ctx, found, found.suspect)
 }
 
-func (s *site) applySurvey(ctx context.Context, unknown []event.Item, reread []string) error {
-	if err := writeEach(ctx, s.db, unknown, s.addProvisional); err != nil {
+func (s *site) applySurvey(ctx context.Context, found survey, reread []string) error {
+	if err := s.release(ctx, found); err != nil {
+		return err
+	}
+	if err := writeEach(ctx, s.db, found.unknown, s.addProvisional); err != nil {
 		return err
 	}
 	err := writeEach(ctx, s.db, reread, func(tx *store.Tx, key string) error {
@@ -169,7 +201,10 @@ func (s *site) applySurvey(ctx context.Context, unknown []event.Item, reread []s
 	if err != nil {
 		return err
 	}
-	return s.saveCursor(ctx, catalogFeed, cursor{complete: true})
+	if err := s.readAfterDeploy(ctx, found.provisional, found.deployedAt); err != nil {
+		return err
+	}
+	return s.db.Write(ctx, func(tx *store.Tx) error { return s.saveCursor(tx, catalogFeed, cursor{complete: true}) })
 }
 
 func (s *site) addProvisional(tx *store.Tx, item event.Item) error {
@@ -185,6 +220,7 @@ func (s *site) addProvisional(tx *store.Tx, item event.Item) error {
 	if err != nil {
 		return err
 	}
+	s.stamps.set(item.Key, "")
 	if r.sequence, r.pending = state.Sequence, true; item.Collection == "" {
 		// No event ever names a page outside the collections, so every deploy reads it.
 		r.publishedAt = never

@@ -63,7 +63,7 @@ func TestEventsReplaceAndRemoveProvisionalItems(t *testing.T) {
 
 	r.deliver(b.Deploy())
 	r.awaitIndex("search", b.doc(1, "new"), b.doc(3, "old"))
-	assert.Equal(t, 1, b.Requests("/post-3/"), "a deploy reads only what was published")
+	assert.Equal(t, 1, b.Requests("/post-3/"), "other pages wait until the deploy has settled")
 	r.await("the stream", func() bool { return len(r.memory("hook").heard()) >= 3 })
 	assert.ElementsMatch(t, []string{"upsert 1 by webhook", "remove 2 by webhook"}, describe(r.memory("hook").heard()))
 }

@@ -34,7 +34,8 @@ type Report struct {
 	// written to or removed from the index (Reindex).
 	Queued int `json:"queued"`
 	// Orphans counts the items that the CMS no longer lists (Sync), or the
-	// documents of items that the gateway does not know (Reindex, with Prune).
+	// documents of items that the gateway does not know, or of sources that
+	// the index does not take (Reindex, with Prune).
 	Orphans int `json:"orphans"`
 	// Pruned says that the orphans are removed.
 	Pruned bool `json:"pruned"`

@@ -62,7 +62,8 @@ func (s *site) compose(tx *store.Tx, r *row, state *dedupe.State, changed bool) 
 	if r.dirty &^= dirtySelf; concealed != r.concealed || url != r.url {
 		changed, r.dirty = true, r.dirty|dirtyParents
 	}
-	if err := s.save(tx, r); err != nil || !state.Live || (!changed && !rewritten) {
+	withheld := r.live && r.url == "" && !r.offered && !r.concealed
+	if err := s.save(tx, r); err != nil || !state.Live || (!changed && !rewritten && !withheld) {
 		return err
 	}
 	if err := state.Save(tx); err != nil {
@@ -78,7 +79,9 @@ func (s *site) saveAdded(tx *store.Tx, r *row, state *dedupe.State) (bool, error
 		return false, err
 	}
 	next := added{shownTitle: c.title}
-	if r.url, r.concealed = c.url, r.hidden; s.feed != nil {
+	if r.url = c.url; s.feed == nil {
+		r.concealed = r.hidden
+	} else {
 		title, err := s.locate(tx, r)
 		if err != nil {
 			return false, err
@@ -101,8 +104,18 @@ func (s *site) saveAdded(tx *store.Tx, r *row, state *dedupe.State) (bool, error
 // that shows it is known to be public. It returns the place's title.
 func (s *site) locate(tx *store.Tx, r *row) (string, error) {
 	place, err := placeOf(tx, r.item.Key)
-	if r.url = place.URL; err != nil || place.PageID == "" {
-		return place.Title, err
+	switch r.url = place.URL; {
+	case err != nil:
+		return "", err
+	case place.URL == "" && r.item.Kind == event.KindContent:
+		r.concealed, err = s.concealsUnplaced(tx, r)
+		return "", err
+	case place.PageID == "":
+		r.concealed = r.hidden
+		return place.Title, nil
+	}
+	if err := s.noteList(tx, r, r.item.Collection, place.PageID); err != nil {
+		return "", err
 	}
 	page, err := s.request(tx, r, event.KindPage, place.PageID)
 	if r.concealed = r.hidden || page.hidden || page.readAt == 0; !page.live && page.sequence != 0 {

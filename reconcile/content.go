@@ -57,6 +57,9 @@ func (s *site) Content(q store.Querier, state *dedupe.State, named bool) (*event
 	case !r.live || r.concealed || (r.url == "" && !named):
 		return nil, queue.Ready, nil
 	}
+	if wait, err := unjudged(q, s.source.Name, r); wait || err != nil {
+		return nil, queue.Ready, err
+	}
 	c, err := storedAt(q, r.item.Key)
 	return &event.Content{
 		Title: c.shownTitle, URL: r.url, Description: c.description,
@@ -90,7 +93,11 @@ func (s *site) keep(tx *store.Tx, r *row, state *dedupe.State, reading adapters.
 func (s *site) saveOwn(tx *store.Tx, r *row, reading adapters.Reading) (bool, error) {
 	content, embeds := reading.Content, reading.Embeds
 	if reading.Hidden {
-		content, embeds = event.Content{Title: content.Title}, nil
+		// Its embeds are kept, to conceal what is shown nowhere else.
+		content = event.Content{Title: content.Title}
+	}
+	if err := s.noteList(tx, r, reading.Shows, r.item.ID); err != nil {
+		return false, err
 	}
 	encoded, err := json.Marshal(embeds)
 	if err != nil {

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/event"
@@ -19,7 +20,8 @@ const (
 )
 
 func (s *site) saveEmbeds(tx *store.Tx, r *row, embeds []adapters.Embed) error {
-	if err := tx.Exec(`DELETE FROM embeds WHERE parent = ?`, r.item.Key); err != nil {
+	former, err := store.All(tx, store.Value[string], `DELETE FROM embeds WHERE parent = ? RETURNING child`, r.item.Key)
+	if err != nil {
 		return err
 	}
 	var children []string
@@ -36,10 +38,17 @@ func (s *site) saveEmbeds(tx *store.Tx, r *row, embeds []adapters.Embed) error {
 			return err
 		}
 	}
+	// A child that is let go may be left with hidden parents only.
+	kept := setOf(children)
+	for _, child := range slices.DeleteFunc(former, func(child string) bool { return kept[child] }) {
+		if err := s.dirtyUnplaced(tx, child); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-// dirtyParents marks the items that embed a changed one, or that a changed page shows.
+// dirtyParents marks the items that embed a changed one, or that a changed one shows.
 func (s *site) dirtyParents(tx *store.Tx) error {
 	changed, err := store.All(tx, store.Value[string],
 		`UPDATE readings SET dirty = dirty & 1 WHERE source = ? AND dirty != 0 AND dirty & 2 RETURNING key`, s.source.Name)
@@ -49,6 +58,11 @@ func (s *site) dirtyParents(tx *store.Tx) error {
 	keys, err := json.Marshal(changed)
 	if err != nil {
 		return err
+	}
+	if s.feed != nil {
+		if err := dirtyBelow(tx, string(keys)); err != nil {
+			return err
+		}
 	}
 	// A name is an item's key or its list's, so a list is followed once however many of its members changed.
 	return tx.Exec(`

@@ -117,8 +117,10 @@ func (x *expansion) load(embed adapters.Embed) ([]child, error) {
 	}
 	children := []child{}
 	for n := 0; n < len(keys) && x.hasRoom(); n++ {
+		// An item with a page of its own is only a teaser here, or a list would match every search.
 		c, found, err := store.One(x.q, (*child).columns, `
-			SELECT key, item_id, readings.url, text, fields, embeds FROM readings JOIN contents USING (key)
+			SELECT key, item_id, readings.url, iif(readings.url = '', text, trim(shown_title || ' ' || description)), fields, embeds
+			FROM readings JOIN contents USING (key)
 			WHERE key = ? AND live AND NOT concealed`, keys[n])
 		if err != nil {
 			return nil, err

@@ -40,10 +40,8 @@ func (s *site) cursorOf(ctx context.Context, feed string) (cursor, error) {
 	return c, err
 }
 
-func (s *site) saveCursor(ctx context.Context, feed string, c cursor) error {
-	return s.db.Write(ctx, func(tx *store.Tx) error {
-		return tx.Exec(`REPLACE INTO cursors (source, feed, cursor, complete) VALUES (?, ?, ?, ?)`, s.source.Name, feed, c.position, c.complete)
-	})
+func (s *site) saveCursor(tx *store.Tx, feed string, c cursor) error {
+	return tx.Exec(`REPLACE INTO cursors (source, feed, cursor, complete) VALUES (?, ?, ?, ?)`, s.source.Name, feed, c.position, c.complete)
 }
 
 // backfilled reports whether everything older than the gateway is known.
@@ -100,6 +98,9 @@ func (s *site) pull(ctx context.Context, feed feedID) error {
 	if err != nil {
 		return err
 	}
+	if !at.complete && s.sitemaps.failed(feed.locale) {
+		return errors.New("the backfill waits for the sitemap, which tells what is public")
+	}
 	apply := s.applyRecord
 	if !at.complete {
 		apply = s.applyBackfill
@@ -112,11 +113,17 @@ func (s *site) pull(ctx context.Context, feed feedID) error {
 		if next == at {
 			return nil
 		}
-		if next.complete != at.complete {
+		ended := next.complete != at.complete
+		if ended {
 			s.log.Info("backfill complete", "locale", feed.locale, "kind", feed.kind)
 		}
 		at = next
-		return s.saveCursor(ctx, feed.String(), next)
+		return s.db.Write(ctx, func(tx *store.Tx) error {
+			if err := s.saveCursor(tx, feed.String(), next); err != nil || !ended {
+				return err
+			}
+			return s.judgeBackfilled(tx, feed)
+		})
 	})
 }
 
@@ -154,7 +161,9 @@ func (s *site) applyRecord(tx *store.Tx, record adapters.Reading) error {
 	if err != nil {
 		return err
 	}
-	s.flag(r)
+	if s.flag(r); record.Draft {
+		return s.save(tx, r)
+	}
 	r.record, r.recordVersion, r.recordIsLast = recordRemoved, record.Item.Version, true
 	if record.Live {
 		r.record = recordLive
@@ -171,7 +180,7 @@ func (s *site) applyListed(tx *store.Tx, record adapters.Reading) error {
 	switch {
 	case err != nil:
 		return err
-	case differs(state, record) || r.pending || r.lookDue != 0:
+	case record.Draft || differs(state, record) || r.pending || r.lookDue != 0:
 		return s.applyRecord(tx, record)
 	case record.Live || r.live:
 		return s.keep(tx, r, state, record)

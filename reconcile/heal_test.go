@@ -313,3 +313,50 @@ func checkStream(t *testing.T, e *editor, heard []event.Event) {
 		assert.Equal(t, pageLive, last[fmt.Sprint(event.KindPage, fmt.Sprint(id))].Action == event.Upsert, "page %d", id)
 	}
 }
+
+func TestDraftRecordIsOnlyAReasonToLook(t *testing.T) {
+	t.Parallel()
+	cms := startCMS(t)
+	cms.SaveDraft(post(40, "draft"))
+	r := newRig(t).start(agilityKeys(cms, quick), search, hook).awaitBackfill()
+	r.deliver(cms.Publish(post(39, "live")))
+	r.awaitQuiet()
+	cms.SaveDraft(post(39, "draft"))
+	r.awaitQuiet()
+	r.awaitIndex("search", "/posts/39: live")
+	assert.False(t, r.memory("search").everWritten("draft"))
+	assert.Equal(t, []string{"upsert 39 by webhook"}, describe(r.memory("hook").heard()))
+}
+
+func TestVersionsThatAreNumberedDifferentlyRepeatNoPublish(t *testing.T) {
+	t.Parallel()
+	for name, announced := range map[string]string{"lower": "1", "higher": "900"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cms := startCMS(t)
+			cms.Publish(post(1, "other"))
+			r := newRig(t).start(agilityKeys(cms, "settle: 1s, sync_every: 30ms"), search, hook).awaitBackfill()
+			r.deliver([]byte(strings.Replace(string(cms.Publish(post(39, "old"))), `"contentVersionID":2`, `"contentVersionID":`+announced, 1)))
+			r.awaitQuiet()
+			r.awaitIndex("search", "/posts/1: other", "/posts/39: old")
+			assert.Equal(t, []string{"upsert 39 by webhook"}, describe(r.memory("hook").heard()))
+
+			cms.Publish(post(39, "lost"))
+			r.awaitQuiet()
+			assert.Equal(t, []string{"upsert 39 by webhook", "upsert 39 by sync"}, describe(r.memory("hook").heard()))
+		})
+	}
+}
+
+func TestPublishLostJustAfterAnotherIsHealedOnceVersionsAgree(t *testing.T) {
+	t.Parallel()
+	cms := startCMS(t)
+	r := newRig(t).start(agilityKeys(cms, quick), hook).awaitBackfill()
+	r.deliver(cms.Publish(post(1, "other")))
+	r.awaitQuiet()
+	announced := cms.Publish(post(39, "old"))
+	cms.Publish(post(39, "lost"))
+	r.deliver(announced)
+	r.awaitQuiet()
+	assert.Contains(t, describe(r.memory("hook").heard()), "upsert 39 by sync")
+}

@@ -56,6 +56,9 @@ func (s *site) applyLook(tx *store.Tx, r *row, reading adapters.Reading, began t
 		tx.AfterCommit(func() { s.syncs.wake(0) })
 		return s.save(tx, r)
 	}
+	if err := s.alignVersion(tx, r, state, reading); err != nil {
+		return err
+	}
 	// Either way the item's time rises, so that a delayed webhook cannot undo what was seen.
 	if differs(state, reading) {
 		state, err = s.heal(tx, r, state, reading, max(store.TimeOf(began), state.Time+1))

@@ -18,6 +18,13 @@ type sitemaps struct {
 	byLocale map[string]*sitemap
 }
 
+// failed reports whether a locale's sitemap is unread, or its last read failed.
+func (s *sitemaps) failed(locale string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byLocale[locale] == nil
+}
+
 type placeID struct {
 	kind event.Kind
 	id   string
@@ -46,17 +53,27 @@ func placeOf(q store.Querier, key string) (adapters.Place, error) {
 // built, so unless trusted it must lack a URL for `settle` before that is lost,
 // and an empty one changes nothing.
 func (s *site) refreshPlaces(ctx context.Context, locales []string, trusted bool) error {
+	failures := s.refreshEach(ctx, locales, trusted)
+	var errs []error
+	for _, locale := range locales {
+		errs = append(errs, failures[locale])
+	}
+	return errors.Join(errs...)
+}
+
+// refreshEach is refreshPlaces with its errors by locale.
+func (s *site) refreshEach(ctx context.Context, locales []string, trusted bool) map[string]error {
 	s.sitemaps.mu.Lock()
 	defer s.sitemaps.mu.Unlock()
-	var errs []error
+	failures := map[string]error{}
 	for _, locale := range locales {
 		if err := s.refreshSitemap(ctx, locale, trusted); err != nil {
 			// It may be stored in part, so it is loaded again.
 			delete(s.sitemaps.byLocale, locale)
-			errs = append(errs, fmt.Errorf("reading the sitemap of %s: %w", locale, err))
+			failures[locale] = fmt.Errorf("reading the sitemap of %s: %w", locale, err)
 		}
 	}
-	return errors.Join(errs...)
+	return failures
 }
 
 func (s *site) refreshSitemap(ctx context.Context, locale string, trusted bool) error {
@@ -90,7 +107,7 @@ func (s *site) sitemapOf(ctx context.Context, locale string) (*sitemap, error) {
 	if known, loaded := s.sitemaps.byLocale[locale]; loaded {
 		return known, nil
 	}
-	stored, err := store.All(s.db.Reader(ctx), placeColumns, selectPlaces+`WHERE source = ? AND site = ? AND locale = ?`, s.source.Name, s.feed.Site(), locale)
+	stored, err := store.All(s.db.Reader(ctx), placeColumns, selectPlaces+`WHERE source = ? AND site = ? AND locale = ? AND url != ''`, s.source.Name, s.feed.Site(), locale)
 	known := &sitemap{places: make(map[placeID]adapters.Place, len(stored))}
 	for _, place := range stored {
 		known.places[placeID{place.Kind, place.ID}] = place

@@ -1,7 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -19,6 +21,8 @@ const (
 	// burstSize is how many due reads make the feed the cheaper way to get them.
 	burstSize = 20
 )
+
+var errDraft = errors.New("the CMS shows a draft in place of the published version; check that the key is not for previews")
 
 // task is a read or a look that is due.
 type task struct {
@@ -85,6 +89,7 @@ func (s *site) fetch(ctx context.Context, tasks []task, apply func(*store.Tx, *r
 			uncovered = append(uncovered, t.Item.Key)
 			continue
 		}
+		t.Stamp = s.stamps.of(t.Item.Key)
 		byKey[t.Item.Key], wants = t, append(wants, t.Want)
 		if s.feed != nil && !slices.Contains(locales, t.Item.Locale) {
 			locales = append(locales, t.Item.Locale)
@@ -96,18 +101,21 @@ func (s *site) fetch(ctx context.Context, tasks []task, apply func(*store.Tx, *r
 	if err != nil || len(wants) == 0 {
 		return err
 	}
-	placed := sync.OnceValue(func() error { return s.refreshPlaces(ctx, locales, false) })
+	placed := sync.OnceValue(func() map[string]error { return s.refreshEach(ctx, locales, false) })
 	var placing sync.WaitGroup
 	defer placing.Wait()
 	placing.Go(func() { _ = placed() })
 	return s.reader.Read(ctx, wants, func(readings []adapters.Reading) error {
-		if err := placed(); err != nil {
-			return err
-		}
+		unplaced := placed()
 		return writeEach(ctx, s.db, readings, func(tx *store.Tx, reading adapters.Reading) error {
 			r, found, err := rowAt(tx, reading.Item.Key)
 			if !found {
 				return err
+			}
+			if reading.Live {
+				reading.Err = cmp.Or(reading.Err, unplaced[r.item.Locale])
+			} else if reading.Draft && (r.live || r.pending) {
+				reading.Err = errDraft
 			}
 			return apply(tx, r, byKey[r.item.Key], reading)
 		})

@@ -165,7 +165,7 @@ func TestOnlyPublicItemsAreIndexed(t *testing.T) {
 
 	members.Secure = false
 	r.deliver(cms.PublishPage(members))
-	r.awaitIndex("search", "/: welcome secret", "/posts/2: secret")
+	r.awaitIndex("search", "/: welcome", "/posts/2: secret")
 	r.deliver(cms.UnpublishPage(members))
 	r.await("the page's items to go with it", func() bool { return len(r.memory("search").documents()) == 1 })
 }
@@ -259,4 +259,38 @@ func TestIndexNeedsAgilitysAPI(t *testing.T) {
 	require.ErrorContains(t, err, "sources.site.api: is required to feed an index")
 	_, err = newRig(t).load(keys, hook)
 	require.NoError(t, err)
+}
+
+func TestBrokenConnectionOrSitemapHoldsUpNoOtherItem(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(*agilitytest.CMS){
+		"connection": func(cms *agilitytest.CMS) {
+			cms.BeforeAnswer(func(request *http.Request) {
+				if strings.HasSuffix(request.URL.Path, "de-de/item/30") {
+					panic(http.ErrAbortHandler)
+				}
+			})
+		},
+		"sitemap": func(cms *agilitytest.CMS) { cms.Fail("de-de/sitemap", http.StatusInternalServerError, 1<<30) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cms := startCMS(t)
+			r := newRig(t).start(agilityKeys(cms, quick, "locales: [en-us, de-de]"), search).awaitBackfill()
+			spoil(cms)
+			broken := post(30, "kaputt")
+			broken.Locale = "de-de"
+			r.deliver(cms.Publish(broken))
+			r.await("the item's own failure", func() bool { return r.status().Failed == 1 })
+			r.deliver(cms.Publish(post(40, "announced")))
+			cms.Publish(post(41, "lost"))
+			r.await("the other items", func() bool {
+				return r.memory("search").everWritten("announced") && r.memory("search").everWritten("lost")
+			})
+
+			cms.BeforeAnswer(nil)
+			cms.Fail("de-de/sitemap", 0, 0)
+			r.await("the item to recover", func() bool { return r.memory("search").everWritten("kaputt") && r.status().Failed == 0 })
+		})
+	}
 }

@@ -118,7 +118,7 @@ func (r *Reconciler) start(ctx context.Context, setup *Setup) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	fills := newLoop("filling indexes", r.now, time.Second, func(ctx context.Context) (store.Time, error) {
-		return never, r.fill(ctx, setup)
+		return r.fill(ctx, setup)
 	})
 	running.Go(func() { fills.run(ctx, r.log) })
 	for _, s := range setup.sites {

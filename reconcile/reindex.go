@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/dedupe"
@@ -25,12 +26,16 @@ func (r *Reconciler) Reindex(ctx context.Context, destination string, options Op
 		return report, notApplicable{err}
 	}
 	var orphans []orphan
+	var strays []queue.Job
 	if options.Prune {
 		progress(Progress{Stage: "listing the index"})
 		var held int
 		orphans, held, err = r.orphansOf(ctx, setup, index)
-		if report.Orphans = len(orphans); err == nil {
-			err = checkShrinkage(options, len(orphans), held)
+		if err == nil {
+			strays, err = r.straysOf(ctx, setup, index, options.DryRun)
+		}
+		if report.Orphans = len(orphans) + len(strays); err == nil {
+			err = checkShrinkage(options, report.Orphans, held+len(strays))
 		}
 		if err != nil {
 			return report, err
@@ -42,7 +47,8 @@ func (r *Reconciler) Reindex(ctx context.Context, destination string, options Op
 		}
 	}
 	if !options.DryRun {
-		err = writeEach(ctx, r.db, orphans, r.bury)
+		err = errors.Join(writeEach(ctx, r.db, orphans, r.bury),
+			writeEach(ctx, r.db, strays, func(tx *store.Tx, job queue.Job) error { return r.queue.Enqueue(tx, route.Line, job) }))
 	}
 	report.Pruned = options.Prune && err == nil
 	return report, err
@@ -148,43 +154,64 @@ func (r *Reconciler) bury(tx *store.Tx, o orphan) error {
 	return err
 }
 
-// fill sends every item to each index that is new, or whose settings or source have changed.
-func (r *Reconciler) fill(ctx context.Context, setup *Setup) error {
+// fill sends every item to each index that is new, or whose settings or source
+// have changed, and takes out the sources that an index has dropped.
+func (r *Reconciler) fill(ctx context.Context, setup *Setup) (next store.Time, err error) {
 	if err := r.forgetFills(ctx, setup); err != nil {
-		return err
+		return 0, err
 	}
-	for _, index := range setup.indexes {
-		_, route, err := r.indexNamed(setup, index.Name)
-		if err != nil {
-			return err
-		}
-		// A source that was left out for a time has changes to make up for when it returns.
-		for _, source := range setup.sources {
-			var fingerprint string
-			if index.Filter.HasSource(source.Name) {
-				fingerprint = index.Fingerprint + source.Section.Fingerprint("secrets", "sync_every", "settle")
-			}
-			if err := r.fillFrom(ctx, route, source.Name, fingerprint); err != nil {
-				return err
+	next = never
+	var errs []error
+	// Dropping may call the engines, so it comes last.
+	for _, taken := range []bool{true, false} {
+		for _, index := range setup.indexes {
+			for _, source := range setup.sources {
+				if index.Filter.HasSource(source.Name) != taken {
+					continue
+				}
+				if err := r.fillFrom(ctx, setup, index, source); errors.Is(err, errStillQueued) {
+					next = r.now() + int64(time.Second)
+				} else {
+					errs = append(errs, err)
+				}
 			}
 		}
 	}
-	return nil
+	return next, errors.Join(errs...)
 }
 
-func (r *Reconciler) fillFrom(ctx context.Context, route ingest.Route, source, fingerprint string) error {
-	filled, _, err := store.One(r.db.Reader(ctx), store.Value[string], `SELECT fingerprint FROM fills WHERE destination = ? AND source = ?`, route.Line.ID, source)
+func (r *Reconciler) fillFrom(ctx context.Context, setup *Setup, index Index, source Source) error {
+	_, route, err := r.indexNamed(setup, index.Name)
+	if err != nil {
+		return err
+	}
+	// A source that was left out for a time has changes to make up for when it returns.
+	var fingerprint string
+	if index.Filter.HasSource(source.Name) {
+		fingerprint = index.Fingerprint + source.Section.Fingerprint("secrets", "sync_every", "settle")
+	}
+	filled, _, err := store.One(r.db.Reader(ctx), store.Value[string], `SELECT fingerprint FROM fills WHERE destination = ? AND source = ?`, route.Line.ID, source.Name)
 	if err != nil || filled == fingerprint {
 		return err
 	}
-	if fingerprint != "" {
-		if err := r.requeue(ctx, route, source, &Report{}, orQuiet(nil)); err != nil {
-			return err
-		}
+	note := func(fingerprint string) error {
+		return r.db.Write(ctx, func(tx *store.Tx) error {
+			return tx.Exec(`REPLACE INTO fills (destination, source, fingerprint) VALUES (?, ?, ?)`, route.Line.ID, source.Name, fingerprint)
+		})
 	}
-	return r.db.Write(ctx, func(tx *store.Tx) error {
-		return tx.Exec(`REPLACE INTO fills (destination, source, fingerprint) VALUES (?, ?, ?)`, route.Line.ID, source, fingerprint)
-	})
+	// Work that is cut short must be taken up again, even if the change is undone.
+	if err := note("unfinished"); err != nil {
+		return err
+	}
+	if fingerprint == "" {
+		err = r.drop(ctx, setup, index, route, source)
+	} else {
+		err = r.requeue(ctx, route, source.Name, &Report{}, orQuiet(nil))
+	}
+	if err != nil {
+		return err
+	}
+	return note(fingerprint)
 }
 
 // forgetFills makes an index that has left the config fill itself if it returns,

@@ -32,6 +32,7 @@ type site struct {
 	adopted  bool
 	syncedAt atomic.Int64
 	sitemaps sitemaps
+	stamps   stamps
 }
 
 func newSite(r *Reconciler, source Source, reader adapters.Reader) *site {
@@ -40,6 +41,7 @@ func newSite(r *Reconciler, source Source, reader adapters.Reader) *site {
 		step:     min(max(source.Settle/100, 5*time.Millisecond), time.Second),
 		listing:  make(chan struct{}, 1),
 		sitemaps: sitemaps{byLocale: map[string]*sitemap{}},
+		stamps:   stamps{byKey: map[string]string{}},
 	}
 	s.feed, _ = reader.(adapters.Feed)
 	s.catalog, _ = reader.(adapters.Catalog)

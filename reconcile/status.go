@@ -101,7 +101,7 @@ func (r *Reconciler) ReadState(ctx context.Context, source, key string) (*ReadSt
 	case !item.live:
 		state.Condition, state.Detail = Absent, "it is not on the site"
 	case item.concealed:
-		state.Condition, state.Detail = Hidden, "it is, or is shown by, a secure page, a folder, a redirect or a noindex page"
+		state.Condition, state.Detail = Hidden, "it is, or is only shown by, a secure page, a folder, a redirect or a noindex page"
 	case item.url == "":
 		state.Condition, state.Detail = NoURL, "it is not in the sitemap, so only an index that names its collection holds it"
 	default:

@@ -96,7 +96,7 @@ func (s *site) tally(ctx context.Context, records []adapters.Reading, unseen map
 		if delete(unseen, record.Item.Key); record.Live {
 			report.Listed++
 		}
-		if differs(state, record) {
+		if record.Draft || differs(state, record) {
 			report.Queued++
 		}
 	}
@@ -128,7 +128,10 @@ func (s *site) relistCatalog(ctx context.Context, options Options, progress func
 	if err := checkShrinkage(options, len(found.unlisted), len(found.known)); err != nil || options.DryRun {
 		return report, err
 	}
-	if err := s.applySurvey(ctx, found.unknown, found.known); err != nil || !options.Prune {
+	for _, key := range found.known {
+		s.stamps.set(key, "")
+	}
+	if err := s.applySurvey(ctx, found, found.known); err != nil || !options.Prune {
 		return report, err
 	}
 	return report, writeEach(ctx, s.db, found.unlisted, s.retire)

@@ -2,9 +2,11 @@ package agility
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -62,6 +64,13 @@ func isNotFound(err error) bool {
 	return ok && failure.status == http.StatusNotFound
 }
 
+// isUnreachable tells an API that cannot be called at all from one request that broke off.
+func isUnreachable(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	failure, ok := errors.AsType[*net.OpError](err)
+	return untrusted || (ok && (failure.Op == "dial" || failure.Op == "proxyconnect"))
+}
+
 var errUnexpected = &answerError{detail: "did not answer with the JSON that it documents"}
 
 // httpClient follows no redirect, which would take the key along.
@@ -99,7 +108,7 @@ func (c *client) get(ctx context.Context, query url.Values, path ...string) (gjs
 	for range throttledTries {
 		answer, err := c.send(ctx, address)
 		switch {
-		case errors.Is(err, fetch.ErrTooLarge):
+		case err != nil && ctx.Err() == nil && !isUnreachable(err):
 			return gjson.Result{}, &answerError{detail: "failed: " + err.Error()}
 		case err != nil:
 			return gjson.Result{}, fmt.Errorf("calling Agility's API: %w", err)

@@ -51,8 +51,8 @@ func (i *instance) Read(ctx context.Context, wants []adapters.Want, yield func([
 	return fetch.Each(ctx, singles[:min(len(singles), mostSingles)], singlesAtOnce, i.readOne, yield)
 }
 
-func (i *instance) readOne(ctx context.Context, item event.Item) (adapters.Reading, error) {
-	endpoint := "item"
+func (i *instance) readOne(ctx context.Context, want adapters.Want) (adapters.Reading, error) {
+	item, endpoint := want.Item, "item"
 	if item.Kind == event.KindPage {
 		endpoint = "page"
 	}

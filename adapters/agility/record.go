@@ -11,11 +11,12 @@ import (
 
 	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/adapters/internal/payload"
+	"github.com/cmsgate/cmsgate/adapters/internal/prose"
 	"github.com/cmsgate/cmsgate/event"
-	"github.com/cmsgate/cmsgate/internal/htmltext"
 )
 
 const (
+	statePublished   = 2
 	stateDeleted     = 3
 	stateUnpublished = 7
 )
@@ -30,14 +31,15 @@ func recordID(kind event.Kind, record gjson.Result) string {
 // readRecord reads an item or a page, as the Fetch and Sync APIs both give it.
 func readRecord(kind event.Kind, locale string, record gjson.Result) adapters.Reading {
 	properties := record.Get("properties")
-	state := payload.Count(properties.Get("state"))
+	state := cmp.Or(payload.Count(properties.Get("state")), statePublished)
 	reading := adapters.Reading{
 		Item: event.Item{
 			Kind: kind, ID: recordID(kind, record), Locale: locale,
 			Collection: strings.ToLower(payload.Text(properties.Get("referenceName"))),
 			Version:    payload.Count(properties.Get("versionID")),
 		},
-		Live:     state != stateDeleted && state != stateUnpublished,
+		Live:     state == statePublished,
+		Draft:    state != statePublished && state != stateDeleted && state != stateUnpublished,
 		Order:    properties.Get("itemOrder").Int(),
 		Modified: payload.Time(properties.Get("modified")),
 	}
@@ -58,6 +60,7 @@ func readPage(reading *adapters.Reading, page gjson.Result) {
 	reading.Hidden = page.Get("securePage").Bool() || pageType == "folder" || pageType == "link"
 	reading.Item.Collection, reading.Item.Slug = "", payload.Text(page.Get("name"))
 	reading.Content.Title = plain(page.Get("title"))
+	reading.Shows = payload.Text(page.Get("dynamic.referenceName"))
 	var components []string
 	for _, zone := range page.Get("zones").ForEach {
 		for _, component := range zone.Array() {
@@ -84,10 +87,8 @@ func readFields(reading *adapters.Reading, fields gjson.Result) {
 			reading.Embeds = append(reading.Embeds, embed)
 		} else if name == "slug" {
 			reading.Item.Slug = payload.Text(value)
-		} else if text := visibleText(value, 0); text != "" {
+		} else if text := fieldText(name, value); text != "" {
 			words, named[name] = append(words, text), text
-		} else if name == "title" {
-			named[name] = payload.Text(value) // Such as "1984".
 		}
 	}
 	content := &reading.Content
@@ -95,6 +96,13 @@ func readFields(reading *adapters.Reading, fields gjson.Result) {
 	content.Description = cmp.Or(content.Description, named["description"], named["excerpt"], named["summary"])
 	content.Text = strings.Join(words, " ")
 	content.Fields = json.RawMessage(strings.ToValidUTF8(fields.Raw, ""))
+}
+
+func fieldText(name string, value gjson.Result) string {
+	if name == "title" && value.Type != gjson.JSON {
+		return plain(value)
+	}
+	return visibleText(value, 0)
 }
 
 // linkedID reads a reference, whose keys are in lower case, or an inlined item.
@@ -142,7 +150,7 @@ func visibleText(value gjson.Result, depth int) string {
 		case notWords.MatchString(text):
 			return ""
 		case !strings.HasPrefix(text, `{"`) && !strings.HasPrefix(text, `[{"`), !json.Valid([]byte(text)):
-			return htmltext.Plain(text)
+			return prose.Words(text)
 		}
 		value = gjson.Parse(text)
 	}
@@ -160,4 +168,4 @@ func visibleText(value gjson.Result, depth int) string {
 	return strings.Join(words, " ")
 }
 
-func plain(value gjson.Result) string { return htmltext.Plain(payload.Text(value)) }
+func plain(value gjson.Result) string { return prose.Literal(payload.Text(value)) }

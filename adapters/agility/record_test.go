@@ -14,10 +14,10 @@ import (
 
 func TestRecordYieldsWordsAndLinks(t *testing.T) {
 	reading := readRecord(event.KindContent, "en-us", gjson.Parse(`{
-		"contentID": 71, "seo": {"metaDescription": "A loaf"},
+		"contentID": 71, "seo": {"metaDescription": "A <b>loaf</b>"},
 		"properties": {"state": 2, "modified": "2026-03-04T09:15:42.517", "versionID": 905, "referenceName": "Recipes", "itemOrder": 3},
 		"fields": {
-			"title": "Rye &amp; seed", "slug": "rye", "body": "<p>Knead.</p>\r\n<p>Bake.</p>",
+			"title": "Rye & <title> seed", "slug": "rye", "body": "<p>Knead.</p>\r\n<p>Bake.</p>",
 			"featured": "true", "date": "2026-03-04T09:00:00+00:00", "tags_ValueField": "4,5", "more": "~/recipes",
 			"image": {"label": "Crust", "url": "https://cdn.example.com/a.jpg", "width": 800},
 			"blocks": "{\"time\": 1, \"blocks\": [{\"type\": \"paragraph\", \"data\": {\"text\": \"Cool <b>it</b>.\"}}]}",
@@ -28,7 +28,7 @@ func TestRecordYieldsWordsAndLinks(t *testing.T) {
 			"inlined": [{"contentID": 7, "fields": {"title": "Read on its own"}}]}}`))
 	assert.Equal(t, event.Item{Kind: event.KindContent, ID: "71", Locale: "en-us", Collection: "recipes", Version: 905, Slug: "rye"}, reading.Item)
 	reading.Content.Fields = nil
-	assert.Equal(t, event.Content{Title: "Rye & seed", Description: "A loaf", Text: "Rye & seed Knead. Bake. Crust Cool it."}, reading.Content)
+	assert.Equal(t, event.Content{Title: "Rye & <title> seed", Description: "A <b>loaf</b>", Text: "Rye & <title> seed Knead. Bake. Crust Cool it."}, reading.Content)
 	assert.Equal(t, []adapters.Embed{
 		{Field: "steps", Collection: "recipes_steps"}, {Field: "tags", IDs: []string{"5", "4"}},
 		{Field: "author", IDs: []string{"6"}, Single: true}, {Field: "inlined", IDs: []string{"7"}},
@@ -38,6 +38,7 @@ func TestRecordYieldsWordsAndLinks(t *testing.T) {
 func TestRecordStates(t *testing.T) {
 	for record, live := range map[string]bool{
 		`{"contentID": 1, "fields": null}`: true, `{"properties": {"state": 3}}`: false, `{"properties": {"state": 7}}`: false,
+		`{"properties": {"state": 2}}`: true, `{"properties": {"state": 1}}`: false, `{"properties": {"state": 5}}`: false,
 	} {
 		assert.Equal(t, live, readRecord(event.KindContent, "en-us", gjson.Parse(record)).Live, record)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cmsgate/cmsgate/adapters/internal/fetch"
 	"github.com/cmsgate/cmsgate/adapters/internal/payload"
+	"github.com/cmsgate/cmsgate/adapters/internal/prose"
 	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/internal/htmltext"
 )
@@ -64,8 +65,8 @@ func oneLine(text string) string {
 }
 
 // markdownSyntax matches the targets of links and images, and the marks of
-// headings, quotes, emphasis and code.
-var markdownSyntax = regexp.MustCompile("(?m)!?\\[([^\\]\\n]*)\\]\\([^)\\n]*\\)|^\\s*(?:#{1,6}|>)\\s|\\*\\*|`+")
+// headings, quotes and emphasis.
+var markdownSyntax = regexp.MustCompile(`(?m)!?\[([^\]\n]*)\]\([^)\n]*\)|^\s*(?:#{1,6}|>)\s|\*\*`)
 
 // parseCopy takes what it recognises from a post's JSON copy, whose shape Willo
 // does not document. A copy with no text is of no use.
@@ -74,8 +75,12 @@ func parseCopy(body []byte, content *event.Content) {
 	if err != nil {
 		return
 	}
-	text := firstText(post, "html", "content_html", "body_html", "body", "content", "markdown", "text")
-	if text = htmltext.Plain(markdownSyntax.ReplaceAllString(text, "$1")); text == "" {
+	text := htmltext.Plain(firstText(post, "html", "content_html", "body_html"))
+	if text == "" {
+		text = markdownSyntax.ReplaceAllString(firstText(post, "body", "content", "markdown", "text"), "$1")
+		text = oneLine(strings.ReplaceAll(prose.Words(text), "`", ""))
+	}
+	if text == "" {
 		return
 	}
 	content.Text, content.Fields = text, raw

@@ -49,8 +49,8 @@ func origin(address *url.URL) string {
 	return address.Scheme + "://" + strings.TrimSuffix(strings.ToLower(address.Host), defaultPort)
 }
 
-func (s *site) get(ctx context.Context, path string, limit int64) (fetch.Answer, error) {
-	return fetch.Get(ctx, s.client, &url.URL{Scheme: s.base.Scheme, User: s.base.User, Host: s.base.Host, Path: path}, nil, limit)
+func (s *site) get(ctx context.Context, path string, header http.Header, limit int64) (fetch.Answer, error) {
+	return fetch.Get(ctx, s.client, &url.URL{Scheme: s.base.Scheme, User: s.base.User, Host: s.base.Host, Path: path}, header, limit)
 }
 
 // pathOf returns where on the site an item is.
@@ -85,32 +85,48 @@ func (*site) Covers(_ string, item *event.Item) bool {
 }
 
 func (s *site) Read(ctx context.Context, wants []adapters.Want, yield func([]adapters.Reading) error) error {
-	return fetch.Each(ctx, wants, pagesAtOnce, func(ctx context.Context, item event.Item) (adapters.Reading, error) {
-		reading, err := s.readPage(ctx, item)
+	return fetch.Each(ctx, wants, pagesAtOnce, func(ctx context.Context, want adapters.Want) (adapters.Reading, error) {
+		reading, err := s.readPage(ctx, want.Item, want.Stamp)
 		if err != nil {
-			reading = adapters.Reading{Item: item, Err: fmt.Errorf("reading the page: %w", err)}
+			reading = adapters.Reading{Item: want.Item, Err: fmt.Errorf("reading the page: %w", err)}
 		}
 		return reading, ctx.Err()
 	}, yield)
 }
 
+// unlessStamped makes a request conditional. A stamp is an ETag or else a Last-Modified.
+func unlessStamped(stamp string) http.Header {
+	if stamp == "" {
+		return nil
+	}
+	if _, err := http.ParseTime(stamp); err == nil {
+		return http.Header{"If-Modified-Since": {stamp}}
+	}
+	return http.Header{"If-None-Match": {stamp}}
+}
+
 // readPage always asks for the page, since only it tells whether visitors and
 // search engines may see the item.
-func (s *site) readPage(ctx context.Context, item event.Item) (adapters.Reading, error) {
+func (s *site) readPage(ctx context.Context, item event.Item, stamp string) (adapters.Reading, error) {
 	reading := adapters.Reading{Item: item}
 	pagePath, _ := pathOf(&item)
-	answer, err := s.get(ctx, pagePath, maxPage)
+	answer, err := s.get(ctx, pagePath, unlessStamped(stamp), maxPage)
 	switch {
 	case err != nil:
 		return reading, err
 	case answer.Status == http.StatusNotFound || answer.Status == http.StatusGone:
 		return reading, nil
+	case canonical(answer.URL.Path) != canonical(pagePath):
+		// It is a redirect. The page that it leads to is listed at its own address.
+		reading.Live, reading.Hidden = true, true
+		return reading, nil
+	case answer.Status == http.StatusNotModified && stamp != "":
+		reading.Live, reading.Unchanged = true, true
+		return reading, nil
 	case answer.Status != http.StatusOK:
 		return reading, fmt.Errorf("HTTP %d", answer.Status)
-	case isProvisional(&item) && canonical(answer.URL.Path) != item.ID:
-		return reading, nil // It has moved, and is listed at its new address.
 	}
-	reading.Live = true
+	reading.Live, reading.Stamp = true, cmp.Or(answer.Header.Get("ETag"), answer.Header.Get("Last-Modified"))
 	if reading.Content, reading.Hidden, err = parsePage(answer); err != nil || reading.Hidden {
 		return reading, err
 	}
@@ -128,7 +144,7 @@ func (s *site) readCopy(ctx context.Context, pagePath string, content *event.Con
 	if pagePath = canonical(pagePath); path.Base(path.Dir(pagePath)) != "blog" {
 		return
 	}
-	if answer, err := s.get(ctx, pagePath+".json", maxPage); err == nil && answer.Status == http.StatusOK {
+	if answer, err := s.get(ctx, pagePath+".json", nil, maxPage); err == nil && answer.Status == http.StatusOK {
 		parseCopy(answer.Body, content)
 	}
 }

@@ -47,6 +47,7 @@ func TestCopyIsUsedOnlyIfItHasText(t *testing.T) {
 	for served, text := range map[string]string{
 		``: "Hours page", `<html>`: "Hours page", `{"title": "Hours", "body": {"blocks": []}}`: "Hours page",
 		`{"body": "# Open\r\n\r\n**Daily**, see [the map](/map)."}`: "Open Daily, see the map.",
+		"{\"body\": \"Use `<script>` if a<b.\"}":                    "Use <script> if a<b.",
 		`{"data": {"html": "<p>Open</p>"}}`:                         "Open",
 	} {
 		site, source := start(t, willotest.Post{Slug: "a", Title: "Hours", Body: "<p>page</p><script>x()</script>", Copy: served})
@@ -68,7 +69,9 @@ func TestWhatMustNotBeIndexed(t *testing.T) {
 	serve(site, "/header", "<p>private", "X-Robots-Tag", "NoIndex")
 	serve(site, "/none", `<META NAME="Robots" CONTENT="NONE"><p>private`)
 	serve(site, "/file", "%PDF", "Content-Type", "application/pdf")
-	for _, path := range []string{"/blog/a/", "/header", "/none", "/file"} {
+	serve(site, "/{$}", "<p>Home")
+	site.Mux.Handle("/moved", http.RedirectHandler("/", http.StatusMovedPermanently))
+	for _, path := range []string{"/blog/a/", "/moved", "/header", "/none", "/file"} {
 		reading := read(t, source, path)
 		assert.True(t, reading.Hidden, path)
 		assert.Empty(t, reading.Content, path)
@@ -81,13 +84,13 @@ func TestWhatMustNotBeIndexed(t *testing.T) {
 func TestOnlyTheConfiguredOriginIsRead(t *testing.T) {
 	site, source := start(t, willotest.Post{Slug: "a", Body: "ours"})
 	other, _ := start(t, willotest.Post{Slug: "a", Body: "theirs"})
-	for path, to := range map[string]string{"/away": other.URL + "/blog/a/", "/moved": "/blog/a/", "/loop": "/loop"} {
+	for path, to := range map[string]string{"/away": other.URL + "/blog/a/", "/blog/a/index.html": "/blog/a/", "/loop": "/loop"} {
 		site.Mux.Handle(path, http.RedirectHandler(to, http.StatusFound))
 	}
 	serve(site, "/huge", strings.Repeat("x", 5<<20))
 
 	assert.Equal(t, "ours", read(t, source, other.URL+"/blog/a/").Content.Text)
-	assert.Equal(t, "ours", read(t, source, "/moved").Content.Text)
+	assert.Equal(t, "ours", read(t, source, "/blog/a/index.html").Content.Text)
 	assert.ErrorContains(t, read(t, source, "/away").Err, "only site_url's origin")
 	assert.ErrorContains(t, read(t, source, "/loop").Err, "redirects more than")
 	assert.ErrorContains(t, read(t, source, "/huge").Err, "4 MiB")

@@ -74,7 +74,7 @@ func (s *site) readChildren(ctx context.Context, root *sitemap) error {
 }
 
 func (s *site) readSitemap(ctx context.Context, path string) (parsed sitemap, err error) {
-	answer, err := s.get(ctx, path, maxSitemap)
+	answer, err := s.get(ctx, path, nil, maxSitemap)
 	switch {
 	case err != nil:
 	case answer.Status == http.StatusNotFound:

@@ -41,7 +41,7 @@ type CMS struct {
 
 // Start serves a new instance until Close.
 func Start() *CMS {
-	c := &CMS{edited: map[identity]*change{}}
+	c := &CMS{edited: map[identity]*change{}, feed: view{drafts: true}}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
 		"item/{id}": c.serveOne(false), "page/{id}": c.serveOne(true), "list/{name}": c.serveList,

@@ -27,6 +27,8 @@ type Page struct {
 	Secure     bool
 	Folder     bool
 	Redirect   string
+	// Shows names the collection of a dynamic page.
+	Shows string
 }
 
 // Link is the value of a field that refers to one item.
@@ -49,6 +51,7 @@ type change struct {
 	version int
 	at      time.Time
 	removed bool
+	draft   bool
 	asItem  Item
 	asPage  Page
 }
@@ -57,6 +60,11 @@ type change struct {
 func (c *CMS) Publish(item Item) []byte {
 	item.Collection = cmp.Or(item.Collection, "posts")
 	return c.record(&change{identity: identity{false, item.ID, item.Locale}, asItem: item})
+}
+
+// SaveDraft puts an item in staging: the Sync API lists it, and the Fetch API does not change.
+func (c *CMS) SaveDraft(item Item) {
+	c.record(&change{identity: identity{false, item.ID, item.Locale}, asItem: item, draft: true})
 }
 
 // PublishPage is Publish for a page.
@@ -110,6 +118,7 @@ func (c *CMS) record(next *change) []byte {
 type view struct {
 	lag     time.Duration
 	applied int
+	drafts  bool
 	newest  map[identity]*change
 }
 
@@ -118,6 +127,8 @@ func (v *view) catchUp(log []*change) {
 		v.newest = map[identity]*change{}
 	}
 	for ; v.applied < len(log) && (v.lag == 0 || time.Since(log[v.applied].at) >= v.lag); v.applied++ {
-		v.newest[log[v.applied].identity] = log[v.applied]
+		if next := log[v.applied]; v.drafts || !next.draft {
+			v.newest[next.identity] = next
+		}
 	}
 }

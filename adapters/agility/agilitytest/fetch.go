@@ -25,6 +25,9 @@ func (c *change) record() object {
 	} else {
 		record["contentID"] = c.id
 	}
+	if c.draft {
+		properties["state"] = 1
+	}
 	switch {
 	case c.removed:
 		properties["state"] = 3
@@ -35,6 +38,7 @@ func (c *change) record() object {
 		}
 		record["name"], record["title"], record["path"] = path.Base(c.asPage.Path), c.asPage.Title, nil
 		record["pageType"], record["securePage"], record["zones"] = c.asPage.pageType(), c.asPage.Secure, object{"main": components}
+		record["dynamic"] = object{"referenceName": c.asPage.Shows}
 	default:
 		properties["referenceName"], properties["definitionName"], properties["itemOrder"] = c.asItem.Collection, "Post", c.id
 		record["fields"] = c.asItem.Fields

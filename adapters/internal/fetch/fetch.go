@@ -2,6 +2,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,15 +10,15 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cmsgate/cmsgate/adapters"
-	"github.com/cmsgate/cmsgate/event"
 )
 
-// ErrTooLarge marks an answer that was cut off at its limit.
-var ErrTooLarge = errors.New("the answer is too large")
+// errTooLarge marks an answer that was cut off at its limit.
+var errTooLarge = errors.New("the answer is too large")
 
 // Answer is a whole response.
 type Answer struct {
@@ -46,29 +47,39 @@ func Get(ctx context.Context, client *http.Client, address *url.URL, header http
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
 	if int64(len(body)) > limit {
-		err = fmt.Errorf("%w: the limit is %d MiB", ErrTooLarge, limit>>20)
+		err = fmt.Errorf("%w: the limit is %d MiB", errTooLarge, limit>>20)
 	}
 	return Answer{Status: response.StatusCode, Header: response.Header, Body: body, URL: response.Request.URL}, err
 }
 
-// Each reads wants one by one, width at a time, and yields each such group.
+// Each reads wants one by one, width at a time, and yields each such group. An
+// error of read ends it, once the rest of that group has been yielded.
 func Each(ctx context.Context, wants []adapters.Want, width int,
-	read func(context.Context, event.Item) (adapters.Reading, error), yield func([]adapters.Reading) error,
+	read func(context.Context, adapters.Want) (adapters.Reading, error), yield func([]adapters.Reading) error,
 ) error {
 	for chunk := range slices.Chunk(wants, width) {
-		readings := make([]adapters.Reading, len(chunk))
-		group, ctx := errgroup.WithContext(ctx)
-		for n, want := range chunk {
-			group.Go(func() (err error) {
-				readings[n], err = read(ctx, want.Item)
+		var (
+			group    errgroup.Group
+			mu       sync.Mutex
+			readings []adapters.Reading
+		)
+		for _, want := range chunk {
+			group.Go(func() error {
+				reading, err := read(ctx, want)
+				mu.Lock()
+				defer mu.Unlock()
+				if err == nil {
+					readings = append(readings, reading)
+				}
 				return err
 			})
 		}
-		if err := group.Wait(); err != nil {
-			return err
+		failure := group.Wait()
+		if len(readings) > 0 {
+			failure = cmp.Or(yield(readings), failure)
 		}
-		if err := yield(readings); err != nil {
-			return err
+		if failure != nil {
+			return failure
 		}
 	}
 	return nil
