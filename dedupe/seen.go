@@ -24,9 +24,8 @@ func deliveryDigest(source, deliveryID string) event.Digest {
 
 // remember reports whether a digest was known, and makes it so.
 func remember(tx *store.Tx, digest event.Digest, sequence int64) (known bool, err error) {
-	added, err := tx.Change(`
-		INSERT INTO fresh (digest, sequence) SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM seen WHERE digest = ?1)
-		ON CONFLICT DO NOTHING`, digest[:], sequence)
+	// A digest that is filed becomes NULL, and is ignored like one that is fresh.
+	added, err := tx.Change(`INSERT OR IGNORE INTO fresh VALUES (iif(EXISTS (SELECT 1 FROM seen WHERE digest = ?1), NULL, ?1), ?2)`, digest[:], sequence)
 	return added == 0, err
 }
 

@@ -12,6 +12,8 @@ const (
 	walTarget = 32 << 20
 	// walCeiling is the size at which the writer stops to let the copy catch up.
 	walCeiling = 4 * walTarget
+	// lookPause spaces out the looks at its size.
+	lookPause = 5 * time.Millisecond
 	// pinnedPause spaces out the tries while a long reader, such as a backup, pins the WAL.
 	pinnedPause = 250 * time.Millisecond
 )
@@ -44,9 +46,13 @@ func (db *DB) WALSize() int64 {
 // all of it is copied, which never happens under steady writes, so the writer
 // then copies the short tail itself.
 func (db *DB) boundWAL() {
+	if time.Now().Before(db.wal.notBefore) {
+		return
+	}
+	db.wal.notBefore = time.Now().Add(lookPause)
 	size := db.WALSize()
 	if db.wal.copied == nil {
-		if size > walTarget && time.Now().After(db.wal.notBefore) {
+		if size > walTarget {
 			db.wal.copied = make(chan struct{})
 			go db.copyWAL(db.wal.copied)
 		}

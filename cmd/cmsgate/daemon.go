@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,6 +16,10 @@ import (
 	"github.com/cmsgate/cmsgate/app"
 	"github.com/cmsgate/cmsgate/internal/logging"
 )
+
+// heapFloor is how much garbage may gather before it is collected. The live heap
+// is so small that Go would otherwise collect dozens of times a second under load.
+const heapFloor = 16 << 20
 
 // process is what `serve` and `worker` share: a log, reloads, and systemd.
 type process struct {
@@ -42,6 +47,8 @@ type reloader func(context.Context, *app.Plan) ([]string, error)
 
 // run does the work, and reloads on each SIGHUP until it returns.
 func (p *process) run(ctx context.Context, apply reloader, work func() error) error {
+	// Never touched, so it takes no real memory.
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	ctx, stop := context.WithCancel(ctx)
 	var reloads sync.WaitGroup
 	defer reloads.Wait()
