@@ -128,11 +128,11 @@ func BenchmarkUpkeep(b *testing.B) {
 	show("cmsgate backup, while serving", seconds(b, g, "backup", "whole.db"), "s")
 
 	f := figures{}
-	measure := func(name string) { f.add(name, milliseconds(standardLoad(b, g.Address, 64).percentile(99))) }
+	measure := func(name string) { f.add(name, milliseconds(standardLoad(b, g.Address, 64, nextItem).percentile(99))) }
 	for range rounds {
 		serve("90d")
 		measure("alone")
-		all := requests(b, runRequests, bothCMSs, randomItem)
+		all := requests(b, runRequests, bothCMSs, nextItem)
 		backup := testserver.Start(b, harness.Command(b, g.Dir, "backup", "cut-short.db"))
 		f.add("a backup", milliseconds(load(b, g.Address, 64, all).percentile(99)))
 		backup.Signal(syscall.SIGTERM)

@@ -17,11 +17,11 @@ var runners = []harness.Runner{harness.InProcess, harness.Asynq}
 func BenchmarkDeliveries(b *testing.B) {
 	f := figures{}
 	for range rounds {
-		measureAcks(b, f, "textbook", startTextbook, 64)
+		measureAcks(b, f, "textbook", startTextbook, 64, nextItem)
 		for _, runner := range runners {
 			scoped(b, func(tb testing.TB) {
 				receiver := newCounter(tb, 0)
-				result := standardLoad(tb, harness.Start(tb, runner, hookConfig(receiver.url, 64)).Address, 64)
+				result := standardLoad(tb, harness.Start(tb, runner, hookConfig(receiver.url, 64)).Address, 64, nextItem)
 				receiver.await(tb, result.accepted)
 				f.add(string(runner), float64(result.accepted)/time.Since(result.started).Seconds())
 			})

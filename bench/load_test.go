@@ -27,7 +27,7 @@ const (
 	// A run ends after runTime or runRequests, whichever comes first.
 	runTime     = 5 * time.Second
 	runRequests = 200_000
-	// itemRange is wide, so that nearly every event concerns a new item at a random place in every index.
+	// itemRange is wide, so that a random item is nearly always a new one.
 	itemRange = 1_000_000_000
 )
 
@@ -36,6 +36,14 @@ var (
 	bothCMSs   = []string{"blog", "site"}
 	randomItem = func() int { return 1 + mathrand.IntN(itemRange) }
 )
+
+var lastItem = itemRange
+
+// nextItem counts up, as both CMSs do for new items.
+func nextItem() int {
+	lastItem++
+	return lastItem
+}
 
 // publish makes up a signed publish with a random delivery id.
 func publish(tb testing.TB, source string, item int, at time.Time) adapters.Request {
@@ -150,8 +158,8 @@ func load(tb testing.TB, address string, connections int, all [][]byte) run {
 	return result
 }
 
-// standardLoad is the load of most comparisons.
-func standardLoad(tb testing.TB, address string, connections int) run {
+// standardLoad is the load of most comparisons: both CMSs in turn, and each event on a new item.
+func standardLoad(tb testing.TB, address string, connections int, item func() int) run {
 	tb.Helper()
-	return load(tb, address, connections, requests(tb, min(runRequests, connections*40_000), bothCMSs, randomItem))
+	return load(tb, address, connections, requests(tb, min(runRequests, connections*40_000), bothCMSs, item))
 }

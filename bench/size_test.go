@@ -92,13 +92,13 @@ func BenchmarkSize(b *testing.B) {
 			g.Configure(downConfig(tb))
 			f := figures{}
 			for range rounds {
-				measureAcks(b, f, "empty", startGateway, 64)
+				measureAcks(b, f, "empty", startGateway, 64, nextItem)
 				measureAcks(b, f, "large", func(testing.TB) system {
 					started := time.Now()
 					g.Serve()
 					f.add("start-up", time.Since(started).Seconds())
 					return system{g.Process, g.Address}
-				}, 64)
+				}, 64, nextItem)
 				g.Kill()
 			}
 			atLeast(c.name, 100*f.of("large")/f.of("empty"), "%", 70)

@@ -68,7 +68,7 @@ func BenchmarkSubscriptions(b *testing.B) {
 			scoped(b, func(tb testing.TB) {
 				g := harness.Start(tb, harness.InProcess, downConfig(tb)+subscriptionsConfig)
 				subscribe(tb, g, slices.Repeat([]string{newCounter(tb, 0).url}, count))
-				f.add(fmt.Sprint(count), load(tb, g.Address, 64, requests(tb, runRequests, []string{"site"}, randomItem)).rate())
+				f.add(fmt.Sprint(count), load(tb, g.Address, 64, requests(tb, runRequests, []string{"site"}, nextItem)).rate())
 			})
 		}
 	}

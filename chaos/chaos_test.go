@@ -152,7 +152,10 @@ func TestTheCheckerNoticesSabotage(t *testing.T) {
 		causes   []harm
 	}{
 		"dedupe": {
-			`CREATE TRIGGER forget BEFORE INSERT ON seen BEGIN DELETE FROM seen; END`,
+			// Ids count as filed when they are not, so each restart forgets them.
+			// An item's time goes too, or it would stop the repeat as stale.
+			`CREATE TRIGGER forget AFTER INSERT ON events BEGIN
+			 UPDATE upkeep SET filed_through = new.sequence; UPDATE items SET time = 0 WHERE id = new.item; END`,
 			[]harm{repeatNotNoticed, letThroughTwice},
 		},
 		"ordering": {
@@ -188,7 +191,12 @@ func TestTheCheckerNoticesSabotage(t *testing.T) {
 				if name == "rewriting" {
 					sites[0].overtakeWrite(item{willo, 1_000_000_000}, patience)
 				}
-				advance(t, sites, 600, 600)
+				for sent := int64(100); sent <= 600; sent += 100 {
+					advance(t, sites, sent, sent)
+					if name == "dedupe" {
+						sites[0].Serve()
+					}
+				}
 			})
 			wait := patience
 			if sabotage.causes[0] == stuck {
