@@ -42,7 +42,7 @@ func Connect(ctx context.Context, plan *Plan, log *slog.Logger, use func(Connect
 		if !errors.Is(err, store.ErrLocked) {
 			return err
 		}
-		client, err := findRunning(plan.Config)
+		client, err := clientFor(plan.Config)
 		switch {
 		case err == nil:
 			return use(Connection{Client: client})
@@ -54,7 +54,24 @@ func Connect(ctx context.Context, plan *Plan, log *slog.Logger, use func(Connect
 	}
 }
 
-func findRunning(cfg *config.Config) (admin.Client, error) {
+// FindRunning returns the API of the gateway that runs with a config file, most of which may be wrong by now.
+func FindRunning(path string) (client admin.Client, running bool) {
+	cfg, err := config.Locate(path)
+	if err != nil {
+		return client, false
+	}
+	if client, err = clientFor(cfg); err != nil {
+		return client, false
+	}
+	// A gateway that was killed left its address, and the token must not go to whoever has that port now.
+	lock, err := store.Lock(cfg.DataDir)
+	if err == nil {
+		defer lock.Close()
+	}
+	return client, errors.Is(err, store.ErrLocked)
+}
+
+func clientFor(cfg *config.Config) (admin.Client, error) {
 	address, err := os.ReadFile(filepath.Join(cfg.DataDir, adminAddressFile))
 	if err != nil {
 		return admin.Client{}, err

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/gateway"
 	"github.com/cmsgate/cmsgate/gateway/admin"
@@ -118,7 +119,19 @@ func (a *App) Apply(ctx context.Context, plan *Plan) error {
 	if err != nil {
 		return err
 	}
-	return a.Subscriptions.Apply(ctx, plan.Subscriptions)
+	return errors.Join(a.adoptOrphans(ctx, plan), a.Subscriptions.Apply(ctx, plan.Subscriptions))
+}
+
+// adoptOrphans is a write of its own, so that no claim can follow it and still see the old sources.
+func (a *App) adoptOrphans(ctx context.Context, plan *Plan) error {
+	return a.DB.Write(ctx, func(tx *store.Tx) (err error) {
+		for _, d := range plan.Destinations {
+			if line, open := a.Queue.Line(d.Name); open && d.Kind == config.Index {
+				err = errors.Join(err, a.Queue.Adopt(tx, line))
+			}
+		}
+		return err
+	})
 }
 
 func (a *App) parkRemoved(next *Plan) {

@@ -82,6 +82,9 @@ func planDestination(t destinations.Type, destination config.Destination) (plann
 		return planned, err
 	}
 	planned.Filter, err = ingest.NewFilter(destination.Match)
+	if err == nil && destination.Kind != config.Index {
+		err = planned.Filter.WithoutContent()
+	}
 	if wrong, ok := errors.AsType[*ingest.FilterError](err); ok {
 		err = destination.Section.Errorf("match."+wrong.Key, "%w", wrong.Err)
 	}

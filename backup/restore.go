@@ -7,6 +7,7 @@ import (
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/store"
+	"github.com/cmsgate/cmsgate/subscriptions"
 )
 
 // Restored says what a restore did.
@@ -16,6 +17,10 @@ type Restored struct {
 	// NewestEvent is when the backup's last event was received; zero if it has none.
 	NewestEvent time.Time
 	Paused      []Paused
+	// Subscriptions counts those that were paused.
+	Subscriptions int
+	// UncheckedKeys says that the backup has keys of which some may have been revoked since.
+	UncheckedKeys bool
 }
 
 // Paused is a destination that a restore paused.
@@ -41,6 +46,9 @@ func Restore(ctx context.Context, dataDir, file string, configured []queue.Desti
 		if err := pauseAll(tx, configured); err != nil {
 			return err
 		}
+		if err := restored.pauseSubscriptions(tx, old); err != nil {
+			return err
+		}
 		newest, _, err := store.One(tx, store.Value[store.Time], `SELECT received_at FROM events ORDER BY sequence DESC LIMIT 1`)
 		if err != nil {
 			return err
@@ -48,7 +56,7 @@ func Restore(ctx context.Context, dataDir, file string, configured []queue.Desti
 		restored.NewestEvent = store.TimeFrom(newest)
 		restored.Paused, err = store.All(tx, (*Paused).columns, `
 			SELECT name, (SELECT count(*) FROM lanes WHERE destination = id AND kind != 'trigger') + (SELECT count(*) FROM jobs WHERE destination = id)
-			FROM restored JOIN destinations ON id = restored.destination ORDER BY name`)
+			FROM restored JOIN destinations ON id = restored.destination WHERE id > 0 ORDER BY name`)
 		return err
 	})
 	restored.Kept = kept
@@ -63,12 +71,32 @@ func pauseAll(tx *store.Tx, configured []queue.Destination) error {
 			return err
 		}
 	}
-	// A disabled one is included, since a change of its address would wake it. A
-	// subscription, whose id is negative, is sent nothing old unless it has a backlog.
-	if err := tx.Exec(`
-		INSERT OR IGNORE INTO restored SELECT id FROM destinations
-		WHERE iif(id > 0, state != 'paused', state = 'active' AND EXISTS (SELECT 1 FROM lanes WHERE destination = id))`); err != nil {
+	// A disabled one is included, since a change of its address would wake it.
+	if err := tx.Exec(`INSERT OR IGNORE INTO restored SELECT id FROM destinations WHERE id > 0 AND state != 'paused'`); err != nil {
 		return err
 	}
 	return tx.Exec(`UPDATE destinations SET state = 'paused' WHERE id IN restored`)
+}
+
+// pauseSubscriptions lets them resume by themselves only if every revocation is known.
+func (r *Restored) pauseSubscriptions(tx *store.Tx, old store.Querier) error {
+	known, err := subscriptions.CarryRevocations(tx, old)
+	if err != nil {
+		return err
+	}
+	if r.UncheckedKeys, _, err = store.One(tx, store.Value[bool], `SELECT NOT ? FROM subscription_keys LIMIT 1`, known); err != nil {
+		return err
+	}
+	const active = `state = 'active' AND -id IN (SELECT number FROM subscriptions)`
+	if known {
+		err = tx.Exec(`INSERT OR IGNORE INTO restored SELECT id FROM destinations WHERE ` + active)
+	} else {
+		err = tx.Exec(`DELETE FROM restored WHERE destination < 0`)
+	}
+	if err != nil {
+		return err
+	}
+	paused, err := tx.Change(`UPDATE destinations SET state = 'paused' WHERE ` + active)
+	r.Subscriptions = int(paused)
+	return err
 }

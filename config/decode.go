@@ -109,6 +109,7 @@ func (s *Section) decodeValue(node *yaml.Node, at location, target reflect.Value
 	case *Tree:
 		tree, err := s.decodeTree(node, at)
 		*destination = tree
+		s.maskVariables(node)
 		return err
 	case encoding.TextUnmarshaler:
 		return s.decodeScalar(node, at, target)

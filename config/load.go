@@ -21,16 +21,8 @@ func Load(path string, catalog Catalog) (*Config, error) {
 
 // Parse is Load for text that would be stored at path.
 func Parse(text, path string, catalog Catalog) (*Config, error) {
-	node, err := parseYAML(lineEnds.Replace(text), path)
+	root, err := parseRoot(text, path)
 	if err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	root := &Section{node: node, at: location{file: path, line: 1}, dir: dir}
-	if err := root.loadEnvFile(); err != nil {
 		return nil, err
 	}
 	cfg := defaults()
@@ -55,6 +47,20 @@ func Parse(text, path string, catalog Catalog) (*Config, error) {
 		*path = root.Path(*path)
 	}
 	return cfg, nil
+}
+
+// parseRoot returns the top level, with the variables of its env file.
+func parseRoot(text, path string) (*Section, error) {
+	node, err := parseYAML(lineEnds.Replace(text), path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	root := &Section{node: node, at: location{file: path, line: 1}, dir: dir}
+	return root, root.loadEnvFile()
 }
 
 func (c *Config) paths() []*string {

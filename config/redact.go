@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // shortestMasked keeps a path such as "/in" from blotting out ordinary words.
@@ -37,6 +39,17 @@ func (r *Redactor) AddURL(address URL) {
 	}
 	for _, values := range whole.Query() {
 		r.add(values...)
+	}
+}
+
+// maskVariables treats each variable in a Tree as a secret, since a Tree has no other way to hold one.
+func (s *Section) maskVariables(node *yaml.Node) {
+	for _, reference := range variable.FindAllString(node.Value, -1) {
+		value, _ := s.env.expand(reference) // Decoding reports a variable that is not set.
+		s.AddSecret(Secret(strings.TrimSpace(value)))
+	}
+	for _, child := range node.Content {
+		s.maskVariables(child)
 	}
 }
 

@@ -53,9 +53,10 @@ func (l *Ledger) release(tx *store.Tx, deploy *event.Event) ([]*Entry, error) {
 		}
 	}
 	slices.SortFunc(due, func(a, b heldEvent) int { return a.entry.Event.Position().Compare(b.entry.Event.Position()) })
-	newest := map[int64]int64{}
+	newest, first := map[int64]int64{}, map[int64]bool{}
 	for _, held := range due {
 		newest[held.entry.Item] = held.sequence
+		first[held.entry.Item] = first[held.entry.Item] || held.entry.Event.FirstPublish
 	}
 
 	released := make([]*Entry, len(due))
@@ -64,6 +65,9 @@ func (l *Ledger) release(tx *store.Tx, deploy *event.Event) ([]*Entry, error) {
 		entry.Event.Sequence = l.NextSequence()
 		if newest[held.entry.Item] != held.sequence {
 			entry.Verdict, entry.Detail = Stale, "a newer held event was released with it"
+		} else if entry.Event.Type == event.Published {
+			// Visitors first see the item as its newest edit left it.
+			entry.Event.FirstPublish = first[held.entry.Item]
 		}
 		if err := enter(tx, entry, held.untimed); err != nil {
 			return nil, err

@@ -47,9 +47,15 @@ type Entry struct {
 	WasLive bool
 }
 
+// storedEvent is an event's JSON in the log, which has more than destinations are sent.
+type storedEvent struct {
+	event.Event
+	MovedFrom string `json:"previous_url,omitempty"`
+}
+
 // Append writes an entry, whose sequence came from NextSequence, to the log.
 func Append(tx *store.Tx, entry *Entry) error {
-	described := *entry.Event
+	described := storedEvent{*entry.Event, entry.Event.PreviousURL}
 	described.Raw = nil
 	encoded, err := json.Marshal(&described)
 	if err != nil {
@@ -91,9 +97,11 @@ func Entries(q store.Querier, query string, args ...any) ([]*Entry, error) {
 	entries := make([]*Entry, len(rows))
 	for n := range rows {
 		entry := &rows[n].Entry
-		if err := json.Unmarshal(rows[n].encoded, &entry.Event); err != nil {
+		var stored storedEvent
+		if err := json.Unmarshal(rows[n].encoded, &stored); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNoEntry, err)
 		}
+		entry.Event, stored.PreviousURL = &stored.Event, stored.MovedFrom
 		if entry.Verdict != Unreadable {
 			entry.Event.Raw, entry.Body = entry.Body, nil
 		}

@@ -31,8 +31,11 @@ func (s *State) position() event.Position {
 	return event.Position{Time: store.TimeFrom(s.Time), Removal: !s.Live, Version: s.Known.Version, EventID: s.EventID}
 }
 
-// move makes e the item's newest event.
+// move makes e the item's newest event, and notes in it a URL that the item may have left.
 func (s *State) move(e *event.Event) {
+	if s.Live && s.Known.URL != e.Item.URL {
+		e.PreviousURL = s.Known.URL
+	}
 	known := *e.Item
 	known.Inherit(&s.Known)
 	s.Known = known

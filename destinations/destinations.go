@@ -72,7 +72,7 @@ type Summary struct {
 	Events int `json:"events"`
 	// Truncated says that Changes leaves some out, so everything should be rebuilt.
 	Truncated bool `json:"truncated"`
-	// Changes has the newest event of each item, newest first.
+	// Changes has the newest event of each item, newest first. An item that moved also has a line for its old URL.
 	Changes []SummaryChange `json:"changes"`
 }
 
@@ -112,4 +112,6 @@ type Outcome struct {
 	Detail string `json:"detail,omitempty"`
 	// RetryAfter is how long the target asked to be left alone.
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
+	// Ran says that a trigger's work surely started, so it counts against max_per_day however it ended.
+	Ran bool `json:"ran,omitempty"`
 }

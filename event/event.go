@@ -94,6 +94,8 @@ type Event struct {
 	Message string `json:"message,omitempty"`
 	// Raw is the body that the CMS sent.
 	Raw json.RawMessage `json:"raw,omitempty"`
+	// PreviousURL is where the item was live, if the event names another URL or none. Only a trigger's summary shows it.
+	PreviousURL string `json:"-"`
 }
 
 // Actor is who caused an event.

@@ -53,6 +53,17 @@ func (c *Condition) Matches(e *event.Event, content *event.Content) (bool, error
 type program struct {
 	code                *vm.Program
 	usesRaw, usesFields bool
+	contentName         string
+}
+
+// WithoutContent refuses a condition that would find a name always empty when given no content.
+func (c *Condition) WithoutContent() error { return c.program.withoutContent() }
+
+func (p *program) withoutContent() error {
+	if p.contentName == "" {
+		return nil
+	}
+	return fmt.Errorf("%q would always be empty, since only an index is given content; use title, url, item or raw", p.contentName)
 }
 
 // compile checks the text as written, for exact types and errors, and then
@@ -78,7 +89,7 @@ func compile(text string, checks ...expr.Option) (*program, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	return &program{code: code, usesRaw: rules.usesRaw, usesFields: rules.usesFields}, nil
+	return &program{code: code, usesRaw: rules.usesRaw, usesFields: rules.usesFields, contentName: rules.contentName}, nil
 }
 
 func (p *program) run(s *scope) (any, error) {

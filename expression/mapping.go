@@ -80,6 +80,16 @@ func (m *Mapping) addExpression(tree config.Tree) error {
 	return nil
 }
 
+// WithoutContent refuses a mapping that would find a name always empty when given no content.
+func (m *Mapping) WithoutContent() error {
+	for _, p := range m.parts {
+		if err := p.program.withoutContent(); err != nil {
+			return p.tree.Errorf("%w", err)
+		}
+	}
+	return nil
+}
+
 // Build evaluates the mapping, with keys in the file's order. Content may be nil.
 func (m *Mapping) Build(e *event.Event, content *event.Content) (json.RawMessage, error) {
 	s := newScope(e, content, mappingBudget)

@@ -17,7 +17,9 @@ import (
 // but not time.
 type rewriter struct {
 	usesRaw, usesFields bool
-	err                 error
+	// contentName is a name in use that only content fills.
+	contentName string
+	err         error
 	// rewritten holds what each node became. The parser gives the b of
 	// `a < b < c` two parents, and it must be rewritten only once.
 	rewritten map[ast.Node]ast.Node
@@ -63,6 +65,9 @@ func (r *rewriter) rewrite(at *ast.Node) {
 	case *ast.IdentifierNode:
 		r.usesRaw = r.usesRaw || node.Value == "raw"
 		r.usesFields = r.usesFields || node.Value == "fields"
+		if slices.Contains([]string{"description", "text", "fields"}, node.Value) {
+			r.contentName = node.Value
+		}
 	case *ast.MemberNode:
 		if !node.Method {
 			ast.Patch(at, call("#member", meterNode(), node.Node, node.Property))

@@ -44,9 +44,18 @@ func (in *Ingest) Replay(tx *store.Tx, route Route, entry *dedupe.Entry) (Fate, 
 	return Queued, in.queue.Enqueue(tx, route.Line, queue.Job{Item: entry.Item, Sequence: entry.Event.Sequence})
 }
 
+// Obsolete reports whether a retry would skip a dead letter. A trigger's stands
+// for a whole burst, and only a call that succeeds supersedes it.
+func Obsolete(q store.Querier, line *queue.Line, entry *dedupe.Entry) (bool, error) {
+	if line.Policy().Kind == config.Trigger {
+		return false, nil
+	}
+	return dedupe.Superseded(q, entry)
+}
+
 // Retry queues a dead letter again, as the event that it was.
 func (in *Ingest) Retry(tx *store.Tx, line *queue.Line, entry *dedupe.Entry) (Fate, error) {
-	superseded, err := dedupe.Superseded(tx, entry)
+	superseded, err := Obsolete(tx, line, entry)
 	switch {
 	case err != nil:
 		return Superseded, err

@@ -50,6 +50,17 @@ func NewFilter(match config.Match) (*Filter, error) {
 	return f, nil
 }
 
+// WithoutContent refuses a filter that asks about content, which only an index is given. Its error is a *FilterError.
+func (f *Filter) WithoutContent() error {
+	if f.when == nil {
+		return nil
+	}
+	if err := f.when.WithoutContent(); err != nil {
+		return &FilterError{"when", err}
+	}
+	return nil
+}
+
 // Types returns the event types that pass.
 func (f *Filter) Types() []event.Type { return f.types }
 

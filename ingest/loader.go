@@ -62,15 +62,19 @@ func (in *Ingest) readiness(q store.Querier, entry *dedupe.Entry, kind config.Ki
 			return queue.Lagging, err
 		}
 	}
-	if kind != config.Trigger || time.Since(e.ReceivedAt).Abs() >= source.Settle {
+	if kind != config.Trigger {
 		return queue.Ready, nil
 	}
-	// Only a site that has announced a deploy before is expected to announce this one.
 	deployedAt, err := dedupe.DeployedAt(q, e.Source, e.Site)
-	if deployedAt != 0 && deployedAt < store.TimeOf(e.OccurredAt) {
+	switch {
+	case deployedAt >= store.TimeOf(e.OccurredAt):
+		return queue.Ready, err
+	case deployedAt != 0 && time.Since(e.ReceivedAt).Abs() < source.Settle:
+		// Only a site that has announced a deploy before is expected to announce this one.
 		return queue.Undeployed, err
+	default:
+		return queue.Unconfirmed, err
 	}
-	return queue.Ready, err
 }
 
 // Change implements queue.Loader.
@@ -113,6 +117,10 @@ func (in *Ingest) WantedState(q store.Querier, route Route, state *dedupe.State)
 	e := entry.Event
 	e.Item.Inherit(&state.Known)
 	change := destinations.Change{Event: e}
+	if _, configured := in.Source(e.Source); state.Live && !configured {
+		// Without its source nothing can tell what the document should hold.
+		return change, queue.Orphaned, nil
+	}
 	if !state.Live || !route.Filter.Selects(e) {
 		return change, queue.Ready, nil
 	}

@@ -69,7 +69,11 @@ func (in *Ingest) RouteOf(line *queue.Line) (Route, bool) {
 func (in *Ingest) route(tx *store.Tx, t *table, entry *dedupe.Entry) error {
 	source := t.sources[entry.Event.Source]
 	for _, route := range t.bySource[entry.Event.Source] {
-		if !in.wants(route, source, entry) {
+		owed, err := owesDeploy(tx, route.Line, entry.Event)
+		if err != nil {
+			return err
+		}
+		if !owed && !in.wants(route, source, entry) {
 			continue
 		}
 		if err := in.queue.Enqueue(tx, route.Line, queue.Job{Item: entry.Item, Sequence: entry.Event.Sequence}); err != nil {
@@ -77,6 +81,14 @@ func (in *Ingest) route(tx *store.Tx, t *table, entry *dedupe.Entry) error {
 		}
 	}
 	return nil
+}
+
+// owesDeploy lets a deploy past the filter of a trigger whose last build came too early to see it.
+func owesDeploy(tx *store.Tx, line *queue.Line, e *event.Event) (bool, error) {
+	if e.Type != event.SiteDeployed || line.Policy().Kind != config.Trigger {
+		return false, nil
+	}
+	return queue.OwesDeploy(tx, line, e)
 }
 
 func (in *Ingest) wants(route Route, source Source, entry *dedupe.Entry) bool {

@@ -23,7 +23,7 @@ type ForgetRequest struct {
 // Forgotten says what a name was.
 type Forgotten struct {
 	Name  string   `json:"name"`
-	Roles []string `json:"roles" doc:"\"source\", \"destination\" or both."`
+	Roles []string `json:"roles" doc:"Any of \"source\", \"destination\" and \"subscriptions\"."`
 }
 
 // Forget deletes all that is kept for a name that has left the config. It stays
@@ -46,6 +46,10 @@ func (s *Service) Forget(ctx context.Context, request ForgetRequest, progress Pr
 	if n := slices.IndexFunc(roster.parked, func(d queue.Stored) bool { return d.Name == name }); n >= 0 && err == nil {
 		forgotten.Roles = append(forgotten.Roles, "destination")
 		err = s.forgetDestination(ctx, roster.parked[n], progress)
+	}
+	if name == allSubscriptions && s.subscriptionsParked(roster.subscriptions) && err == nil {
+		forgotten.Roles = append(forgotten.Roles, allSubscriptions)
+		err = s.parts.Subscriptions.ForgetAll(ctx)
 	}
 	switch {
 	case err != nil:
@@ -84,6 +88,7 @@ var (
 	byName = []store.Sweep{
 		{Table: "held", Key: "source, site, time, sequence", Where: "source = ?"},
 		{Table: "sites", Key: "source, site", Where: "source = ?"},
+		{Table: "undeployed", Key: "destination, source, site", Where: "source = ?"},
 		{Table: "cursors", Key: "source, feed", Where: "source = ?"},
 		{Table: "fills", Key: "destination, source", Where: "source = ?"},
 		{Table: "traffic", Key: "minute, source, verdict", Where: "source = ?"},
@@ -94,6 +99,8 @@ var (
 		{Table: "jobs", Key: "destination, item, sequence", Where: "destination = ?"},
 		{Table: "calls", Key: "id", Where: "destination = ?"},
 		{Table: "fills", Key: "destination, source", Where: "destination = ?"},
+		{Table: "triggers", Key: "destination", Where: "destination = ?"},
+		{Table: "undeployed", Key: "destination, source, site", Where: "destination = ?"},
 		{Table: "restored", Key: "destination", Where: "destination = ?"},
 	}
 )
@@ -161,6 +168,8 @@ func erase(tx *store.Tx, entries []*dedupe.Entry) error {
 
 func (s *Service) forgetDestination(ctx context.Context, d queue.Stored, progress Progress) error {
 	e := eraser{ctx: ctx, db: s.parts.DB, check: unconfigured(d.Name, s.destinationNames)}
+	// No config can spell the new name, so nothing can inherit half of this one's work.
+	e.exec(`UPDATE destinations SET name = name || '~' || id WHERE id = ? AND instr(name, '~') = 0`, d.ID)
 	e.sweep(byDestination, d.ID)
 	// Outcomes are stored by event, so they are gone through a stretch at a time.
 	const stretch = 1000

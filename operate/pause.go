@@ -1,13 +1,15 @@
 package operate
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/store"
 )
 
-// Selection names some destinations, or all of the config's.
+// Selection names some destinations, or all, subscriptions included.
 type Selection struct {
 	Destinations []string `json:"destinations,omitempty" maxItems:"1000"`
 	All          bool     `json:"all,omitempty"`
@@ -34,16 +36,23 @@ func (s *Service) setState(ctx context.Context, selection Selection, state queue
 	if selection.All == (len(names) > 0) {
 		return switched, invalid("name some destinations, or ask for all")
 	}
-	lines, err := s.lines(names...)
+	lines, err := s.lines(s.parts.DB.Reader(ctx), names...)
 	if err != nil {
 		return switched, err
 	}
-	for _, line := range lines {
-		if err := s.parts.DB.Write(ctx, func(tx *store.Tx) error { return s.parts.Queue.SetState(tx, line, state) }); err != nil {
+	for some := range slices.Chunk(lines, step) {
+		if err := s.parts.DB.Write(ctx, func(tx *store.Tx) (err error) {
+			for _, line := range some {
+				err = cmp.Or(err, s.parts.Queue.SetState(tx, line, state))
+			}
+			return err
+		}); err != nil {
 			return switched, err
 		}
-		s.parts.Log.Info("the operator switched a destination", "destination", line.Name, "state", state)
-		switched.Destinations = append(switched.Destinations, line.Name)
+		for _, line := range some {
+			s.parts.Log.Info("the operator switched a destination", "destination", line.Name, "state", state)
+			switched.Destinations = append(switched.Destinations, line.Name)
+		}
 	}
 	return switched, nil
 }

@@ -62,6 +62,9 @@ func problemsOf(status *Status) []Problem {
 		}
 		found.add(d.DeadLetters > 0, d.Name, "has %s", english.Plural(int(d.DeadLetters), "dead letter", ""))
 	}
+	// Their owners cannot resume them, and no row of its own shows each.
+	found.add(status.Subscriptions.Paused > 0, wholeGateway, "has %s, until `cmsgate resume --all`",
+		english.Plural(status.Subscriptions.Paused, "paused subscription", ""))
 	return found
 }
 

@@ -17,7 +17,7 @@ import (
 // step is how many events a task handles in one write, which answers wait behind.
 const step = 50
 
-// DeadLetterQuery selects the dead letters of one destination, or of all in the config.
+// DeadLetterQuery selects the dead letters of one destination, or of all, subscriptions included.
 type DeadLetterQuery struct {
 	Destination string `query:"destination"`
 	Before      int64  `query:"before" minimum:"0" doc:"The \"older\" of the previous page."`
@@ -36,31 +36,52 @@ type DeadLetterPage struct {
 	Older       int64        `json:"older,omitempty"`
 }
 
-// lines returns the lines with some names or, for none, all of the config's.
-func (s *Service) lines(names ...string) ([]*queue.Line, error) {
+// lines returns the lines with some names or, for none, all of the config's and every subscription's.
+func (s *Service) lines(q store.Querier, names ...string) (lines []*queue.Line, err error) {
+	var all roster
 	if len(names) == 0 {
 		names = s.destinationNames()
+		if all, err = s.roster(q); err != nil {
+			return nil, err
+		}
 	}
-	lines := make([]*queue.Line, len(names))
-	for n, name := range names {
+	for _, name := range names {
 		route, err := s.route(name)
 		if err != nil {
 			return nil, err
 		}
-		lines[n] = route.Line
+		lines = append(lines, route.Line)
+	}
+	for _, d := range all.subscriptions {
+		// One that answered 410 has ended, and nothing may wake it.
+		if line, open := s.parts.Queue.Line(d.Name); open && d.State != queue.Disabled {
+			lines = append(lines, line)
+		}
 	}
 	return lines, nil
+}
+
+// linesWithDeadLetters spares a query or a write for each of thousands of subscriptions.
+func (s *Service) linesWithDeadLetters(q store.Querier, destination string) ([]*queue.Line, error) {
+	lines, err := s.lines(q, strings.Fields(destination)...)
+	ids, listing := queue.WithDeadLetters(q)
+	return slices.DeleteFunc(lines, func(line *queue.Line) bool {
+		_, found := slices.BinarySearch(ids, line.ID)
+		return !found
+	}), cmp.Or(err, listing)
 }
 
 // DeadLetters returns a page of dead letters.
 func (s *Service) DeadLetters(ctx context.Context, query DeadLetterQuery) (DeadLetterPage, error) {
 	page, q := DeadLetterPage{DeadLetters: []DeadLetter{}}, s.parts.DB.Reader(ctx)
-	lines, err := s.lines(strings.Fields(query.Destination)...)
+	lines, err := s.linesWithDeadLetters(q, query.Destination)
 	if err != nil {
 		return page, err
 	}
 	var dead []queue.Outcome
+	byName := map[string]*queue.Line{}
 	for _, line := range lines {
+		byName[line.Name] = line
 		own, err := queue.DeadLetters(q, line.ID, cmp.Or(query.Before, math.MaxInt64), PageSize+1)
 		if err != nil {
 			return page, err
@@ -74,19 +95,19 @@ func (s *Service) DeadLetters(ctx context.Context, query DeadLetterQuery) (DeadL
 			page.Older = dead[n-1].Sequence
 			break
 		}
-		if err := page.add(q, outcome); err != nil {
+		if err := page.add(q, byName[outcome.Destination], outcome); err != nil {
 			return page, err
 		}
 	}
 	return page, nil
 }
 
-func (p *DeadLetterPage) add(q store.Querier, outcome queue.Outcome) error {
+func (p *DeadLetterPage) add(q store.Querier, line *queue.Line, outcome queue.Outcome) error {
 	logged, err := dedupe.Timeline(q, outcome.Sequence, 1)
 	if len(logged) == 0 {
 		return err
 	}
-	superseded, err := dedupe.Superseded(q, logged[0])
+	superseded, err := ingest.Obsolete(q, line, logged[0])
 	described, describing := describe(q, logged...)
 	if err := cmp.Or(err, describing); err != nil {
 		return err
@@ -97,7 +118,7 @@ func (p *DeadLetterPage) add(q store.Querier, outcome queue.Outcome) error {
 
 // RetryRequest selects dead letters.
 type RetryRequest struct {
-	Destination string `json:"destination,omitempty" doc:"By default, every destination of the config."`
+	Destination string `json:"destination,omitempty" doc:"By default, every destination and subscription."`
 	Sequence    int64  `json:"sequence,omitempty"    doc:"By default, every event." minimum:"0"`
 	Discard     bool   `json:"discard,omitempty"     doc:"Give them up for good instead."`
 }
@@ -144,7 +165,7 @@ func (s *Service) resend(ctx context.Context, line *queue.Line, total *Resent, h
 
 // Retry queues dead letters again, oldest first.
 func (s *Service) Retry(ctx context.Context, request RetryRequest, progress Progress) (total Resent, err error) {
-	lines, err := s.lines(strings.Fields(request.Destination)...)
+	lines, err := s.linesWithDeadLetters(s.parts.DB.Reader(ctx), request.Destination)
 	if err != nil {
 		return total, err
 	}

@@ -114,6 +114,8 @@ func (s *Service) waiting(line *queue.Line, lane queue.Waiting) Standing {
 		standing.Detail = fmt.Sprintf("the destination is %s, until `cmsgate resume %s`", seen.State, line.Name)
 	case s.started.Load() == 0:
 		standing.Detail = "the gateway is not running"
+	case lane.Orphaned():
+		standing.Detail = "its source is not in the config"
 	case lane.Running:
 		standing.Detail = fmt.Sprintf("attempt %d is under way", lane.Attempts)
 	default:

@@ -83,13 +83,14 @@ type DestinationStatus struct {
 type Subscriptions struct {
 	Count   int `json:"count"`
 	Failing int `json:"failing"`
+	Paused  int `json:"paused"`
 	Work
 }
 
-// Parked is a source or a destination that has left the config.
+// Parked is a source, a destination or all subscriptions, having left the config.
 type Parked struct {
 	Name string `json:"name"`
-	Role string `json:"role" enum:"source,destination"`
+	Role string `json:"role" enum:"source,destination,subscriptions"`
 	Work
 }
 
@@ -184,15 +185,36 @@ func (s *Service) describeDestinations(q store.Querier, status *Status) error {
 		}
 		status.Parked = append(status.Parked, Parked{Name: d.Name, Role: "destination", Work: work})
 	}
-	for _, d := range roster.subscriptions {
-		if line, open := s.parts.Queue.Line(d.Name); open {
-			status.Subscriptions.Count++
-			if !s.parts.Queue.Status(line).FailingSince.IsZero() {
-				status.Subscriptions.Failing++
-			}
+	return s.describeSubscriptions(q, roster.subscriptions, status)
+}
+
+// allSubscriptions is the name and the role under which they are parked together.
+const allSubscriptions = "subscriptions"
+
+func (s *Service) subscriptionsParked(stored []queue.Stored) bool {
+	return len(stored) > 0 && s.parts.Config().Subscriptions == nil
+}
+
+func (s *Service) describeSubscriptions(q store.Querier, stored []queue.Stored, status *Status) error {
+	work, err := s.work(q, subscriptions.Prefix, stored...)
+	if s.subscriptionsParked(stored) {
+		status.Parked = append(status.Parked, Parked{Name: allSubscriptions, Role: allSubscriptions, Work: work})
+		return err
+	}
+	all := &status.Subscriptions
+	all.Work = work
+	for _, d := range stored {
+		line, open := s.parts.Queue.Line(d.Name)
+		if !open {
+			continue
+		}
+		all.Count++
+		if d.State == queue.Paused {
+			all.Paused++
+		} else if !s.parts.Queue.Status(line).FailingSince.IsZero() {
+			all.Failing++
 		}
 	}
-	status.Subscriptions.Work, err = s.work(q, subscriptions.Prefix, roster.subscriptions...)
 	return err
 }
 

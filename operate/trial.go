@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/cmsgate/cmsgate/adapters"
@@ -63,10 +64,17 @@ func (s *Service) Try(ctx context.Context, request TrialRequest) (trial Trial, e
 		}
 	}
 	batch := trialBatch(route.Line.Name, policy, e)
-	worker.New(worker.Targets{ByName: map[string]worker.Target{batch.Destination: target}}).Run(ctx, batch, func(results ...worker.Result) {
-		trial.Status, trial.Detail, trial.Seconds = results[0].Status, results[0].Detail, results[0].Took.Seconds()
-	})
-	return trial, nil
+	call := func() {
+		worker.New(worker.Targets{ByName: map[string]worker.Target{batch.Destination: target}}).Run(ctx, batch, func(results ...worker.Result) {
+			trial.Status, trial.Detail, trial.Seconds = results[0].Status, results[0].Detail, results[0].Took.Seconds()
+		})
+	}
+	if policy.Kind != config.Trigger {
+		call()
+	} else if err = s.parts.Queue.Alone(ctx, route.Line, call); errors.Is(err, queue.ErrCalling) {
+		trial.Status, trial.Detail, err = destinations.NotStarted, err.Error(), nil
+	}
+	return trial, err
 }
 
 func trialBatch(destination string, policy *config.Policy, e *event.Event) *worker.Batch {

@@ -24,7 +24,7 @@ func AllStored(q store.Querier) ([]Stored, error) {
 // Backlog is the work of some destinations that is not done.
 type Backlog struct {
 	Jobs int64
-	// Oldest is when the longest-waiting job was queued.
+	// Oldest is when the longest-waiting job was queued, Orphaned ones aside.
 	Oldest store.Time
 	// Error is the latest error of one of the jobs that have failed.
 	Error       string
@@ -46,10 +46,11 @@ func BacklogOf(q store.Querier, limit int, destinations ...int64) (Backlog, erro
 	backlog, _, err := store.One(q, func(b *Backlog) []any { return []any{&b.Jobs, &b.Oldest, &b.Error, &b.DeadLetters, &b.Partial} }, `
 		WITH ids AS (SELECT value FROM json_each(?1))
 		SELECT heads + behind, oldest, error, dead, ?2 IN (lanes, behind, dead) FROM
-		(SELECT count(*) AS lanes, count(nullif(item, 0)) AS heads, coalesce(min(queued_at), 0) AS oldest, coalesce(max(last_error), '') AS error
-		 FROM (SELECT item, queued_at, last_error FROM lanes WHERE destination IN ids LIMIT ?2)),
+		(SELECT count(*) AS lanes, count(nullif(item, 0)) AS heads, coalesce(min(queued_at) FILTER (WHERE due != ?3), 0) AS oldest,
+		        coalesce(max(last_error), '') AS error
+		 FROM (SELECT item, due, queued_at, last_error FROM lanes WHERE destination IN ids LIMIT ?2)),
 		(SELECT count(*) AS behind FROM (SELECT 1 FROM jobs WHERE destination IN ids LIMIT ?2)),
 		(SELECT count(*) AS dead FROM (SELECT 1 FROM outcomes WHERE destination IN ids AND ending = 'dead' LIMIT ?2))`,
-		string(ids), limit)
+		string(ids), limit, never)
 	return backlog, err
 }

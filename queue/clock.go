@@ -16,7 +16,7 @@ func pullBack(tx *store.Tx, destination int64, policy config.Policy, now store.T
 	return tx.Exec(`
 		UPDATE lanes SET due = CASE WHEN deadline != 0 THEN ?4 WHEN queued_at > ?2 THEN ?2 ELSE ?5 END,
 		                 deadline = min(deadline, ?3), queued_at = min(queued_at, ?2)
-		WHERE destination = ?1 AND due > ?2 AND (queued_at > ?2 OR due > ?5)`, destination, now, deadline, leaseEnd, horizon)
+		WHERE destination = ?1 AND due > ?2 AND due < ?6 AND (queued_at > ?2 OR due > ?5)`, destination, now, deadline, leaseEnd, horizon, never)
 }
 
 // plausibleRecheck bounds when a doubtful write can last land. One that an

@@ -55,6 +55,9 @@ type dispatcher struct {
 // Run dispatches until ctx ends, then lets running calls finish for up to ShutdownGrace.
 func (q *Queue) Run(ctx context.Context, loader Loader, runner Runner) {
 	d := &dispatcher{Queue: q, loader: loader, runner: runner}
+	if err := q.db.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return endOrphanedCalls(tx, q.now()) }); err != nil {
+		q.log.Warn("a call that an earlier process left is repeated only after its timeout", "error", err)
+	}
 	calls, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
 	timer := time.NewTimer(0)

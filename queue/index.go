@@ -39,6 +39,9 @@ func (r indexRules) claim(t *turn, granted allowance, loader Loader) ([]*flight,
 			size += weigh(change)
 		case Unwanted:
 			err = r.rest(t, l, t.now)
+		case Orphaned:
+			err = t.tx.Exec(`UPDATE lanes SET due = ?, deadline = 0, recheck_at = ?, last_error = ? WHERE destination = ? AND item = ?`,
+				never, l.recheckAt, orphanedError, t.line.ID, l.item)
 		default:
 			err = t.postpone(l, t.lookAgain(l))
 		}
@@ -53,6 +56,15 @@ func (r indexRules) claim(t *turn, granted allowance, loader Loader) ([]*flight,
 		return nil, nil
 	}
 	return []*flight{f}, nil
+}
+
+const orphanedError = "a job waits for a source that has left the config; put it back, or delete its data with `cmsgate forget`"
+
+// Adopt has an index's Orphaned jobs looked at again. Call it once the sources have changed.
+func (q *Queue) Adopt(tx *store.Tx, line *Line) error {
+	now := q.now()
+	tx.AfterCommit(func() { q.wake(line, now) })
+	return tx.Exec(`UPDATE lanes SET due = ?, last_error = '' WHERE destination = ? AND due = ?`, now, line.ID, never)
 }
 
 func weigh(change destinations.Change) int {

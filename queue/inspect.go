@@ -43,6 +43,9 @@ type Waiting struct {
 	Recheck bool
 }
 
+// Orphaned reports whether the job waits for its source to come back.
+func (w Waiting) Orphaned() bool { return w.Due == never }
+
 // WaitingFor returns the lane that a job is in, if it is in one.
 func WaitingFor(q store.Querier, destination int64, job Job) (Waiting, bool, error) {
 	// A trigger has the one lane of item 0, and an event with no item has a lane of its own.
@@ -60,4 +63,10 @@ func DeadBetween(q store.Querier, destination, after, last int64, limit int) ([]
 	return store.All(q, store.Value[int64], `
 		SELECT sequence FROM outcomes WHERE destination = ? AND sequence > ? AND sequence <= ? AND ending = 'dead'
 		ORDER BY sequence LIMIT ?`, destination, after, last, limit)
+}
+
+// WithDeadLetters returns the ids of the destinations that have any, in ascending order.
+func WithDeadLetters(q store.Querier) ([]int64, error) {
+	return store.All(q, store.Value[int64], `
+		SELECT id FROM destinations WHERE EXISTS (SELECT 1 FROM outcomes WHERE destination = id AND ending = 'dead') ORDER BY id`)
 }

@@ -80,6 +80,8 @@ type turn struct {
 	clock  func() store.Time
 	// started is when this process's queue did.
 	started store.Time
+	// inProcess says that calls are made by this process.
+	inProcess bool
 	// settled are the lanes whose results this transaction has recorded.
 	settled map[int64]struct{}
 	// dead are the results that made dead letters.

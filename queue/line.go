@@ -40,6 +40,8 @@ type Line struct {
 	calls   int
 	health  health
 	limiter *rate.Limiter
+	// reserved counts the test calls that keep a trigger's own back.
+	reserved atomic.Int32
 
 	// busy has the lanes with an attempt under way. Only the dispatcher uses it.
 	busy map[int64]struct{}
@@ -77,7 +79,7 @@ type allowance struct {
 // allowance returns what may start now or, if nothing, when to ask again.
 func (l *Line) allowance(now store.Time) (allowance, store.Time) {
 	free := l.Policy().Concurrency - l.calls
-	if l.state != Active || free <= 0 || l.health.probes > 0 {
+	if l.state != Active || free <= 0 || l.health.probes > 0 || l.reserved.Load() > 0 {
 		return allowance{}, never
 	}
 	if at := max(l.due, l.health.notBefore); at > now {

@@ -31,7 +31,7 @@ type Loader interface {
 	Change(tx *store.Tx, line *Line, item int64) (destinations.Change, Readiness, error)
 }
 
-// Readiness says whether a job should go now. A Loader bounds every wait.
+// Readiness says whether a job should go now. A Loader bounds every wait but that of Orphaned.
 type Readiness int
 
 const (
@@ -43,6 +43,10 @@ const (
 	Undeployed
 	// Unwanted jobs end with no attempt.
 	Unwanted
+	// Unconfirmed is Ready for a trigger, though no deploy has followed the event. One still may.
+	Unconfirmed
+	// Orphaned means that the item's source has left the config. An index's job waits for Adopt.
+	Orphaned
 )
 
 // Queue holds the lines of all destinations. It is safe for concurrent use.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/store"
+	"github.com/cmsgate/cmsgate/worker"
 )
 
 // round is one write of the dispatcher: results in, batches out.
@@ -27,10 +28,14 @@ func (r *round) empty() bool { return len(r.results) == 0 && len(r.claims) == 0 
 func (d *dispatcher) apply(tx *store.Tx, r *round) error {
 	r.flights, r.dead = nil, nil
 	now := d.now()
+	_, inProcess := d.runner.(*worker.Worker)
 	turns := map[*Line]*turn{}
 	turnOf := func(line *Line) *turn {
 		if turns[line] == nil {
-			turns[line] = &turn{tx: tx, line: line, policy: line.Policy(), now: now, clock: d.now, started: store.TimeOf(d.started), settled: map[int64]struct{}{}}
+			turns[line] = &turn{
+				tx: tx, line: line, policy: line.Policy(), now: now, clock: d.now,
+				started: store.TimeOf(d.started), inProcess: inProcess, settled: map[int64]struct{}{},
+			}
 		}
 		return turns[line]
 	}

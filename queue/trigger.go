@@ -45,7 +45,7 @@ func repace(tx *store.Tx, destination int64, policy config.Policy) error {
 
 func (r triggerRules) claim(t *turn, granted allowance, loader Loader) ([]*flight, error) {
 	due, err := t.dueLanes(1, granted)
-	if len(due) == 0 {
+	if len(due) == 0 || t.line.reserved.Load() > 0 {
 		return nil, err
 	}
 	l := due[0]
@@ -72,7 +72,7 @@ func (r triggerRules) claim(t *turn, granted allowance, loader Loader) ([]*fligh
 	}
 	f := t.newFlight(granted, 1)
 	f.lanes, f.batch.Summary, f.owed = []lane{l}, &b.summary, b.lagging
-	f.call, err = t.tx.Insert(`INSERT INTO calls (destination, at, counted) VALUES (?, ?, TRUE)`, t.line.ID, t.now)
+	f.call, err = openCall(t, b)
 	return []*flight{f}, err
 }
 
@@ -102,10 +102,14 @@ type burst struct {
 	unsettled bool
 	// lagging is the newest event that the CMS's API does not show yet.
 	lagging int64
+	// undeployed has the time of each site's newest change that no deploy has shown.
+	undeployed map[siteOf]store.Time
 }
 
+type siteOf struct{ source, site string }
+
 func readBurst(t *turn, l lane, loader Loader) (burst, error) {
-	b := burst{summary: destinations.Summary{
+	b := burst{undeployed: map[siteOf]store.Time{}, summary: destinations.Summary{
 		ID:          event.DigestOf(t.line.Name, strconv.FormatInt(l.sequence, 10), strconv.FormatInt(l.queuedAt, 10)).ID(),
 		Destination: t.line.Name,
 	}}
@@ -120,23 +124,44 @@ func readBurst(t *turn, l lane, loader Loader) (burst, error) {
 		if err != nil {
 			return b, err
 		}
-		b.unsettled = b.unsettled || readiness == Lagging || readiness == Undeployed
-		if readiness == Lagging {
-			b.lagging = max(b.lagging, sequence)
-		}
+		b.note(sequence, e, readiness)
 		change, identity := Summarise(e)
-		switch {
-		case listed[identity]:
-		case len(b.summary.Changes) == destinations.MaxSummaryChanges:
-			b.summary.Truncated = true
-		default:
-			listed[identity] = true
-			b.summary.Changes = append(b.summary.Changes, change)
+		b.list(listed, change, identity)
+		if e.PreviousURL != "" {
+			change.URL, identity.URL = e.PreviousURL, e.PreviousURL
+			b.list(listed, change, identity)
 		}
 	}
+	// The changes of a burst that was given up on are in no later summary.
+	behind, err := isBehind(t)
+	if err != nil {
+		return b, err
+	}
 	b.summary.Events, _, err = store.One(t.tx, store.Value[int], `SELECT count(*) FROM jobs WHERE destination = ? AND item = 0`, t.line.ID)
-	b.summary.Truncated = b.summary.Truncated || b.summary.Events > len(newest)
+	b.summary.Truncated = b.summary.Truncated || behind || b.summary.Events > len(newest)
 	return b, err
+}
+
+func (b *burst) note(sequence int64, e *event.Event, readiness Readiness) {
+	b.unsettled = b.unsettled || readiness == Lagging || readiness == Undeployed
+	switch readiness {
+	case Lagging:
+		b.lagging = max(b.lagging, sequence)
+	case Undeployed, Unconfirmed:
+		at := siteOf{e.Source, e.Site}
+		b.undeployed[at] = max(b.undeployed[at], store.TimeOf(e.OccurredAt))
+	}
+}
+
+func (b *burst) list(listed map[destinations.SummaryChange]bool, change, identity destinations.SummaryChange) {
+	switch {
+	case listed[identity]:
+	case len(b.summary.Changes) == destinations.MaxSummaryChanges:
+		b.summary.Truncated = true
+	default:
+		listed[identity] = true
+		b.summary.Changes = append(b.summary.Changes, change)
+	}
 }
 
 // Summarise returns an event's line, and what makes a later line a repeat of it.
@@ -151,7 +176,7 @@ func Summarise(e *event.Event) (change, identity destinations.SummaryChange) {
 }
 
 func (r triggerRules) settle(t *turn, f finished) error {
-	if err := r.recordCall(t, f); err != nil {
+	if err := closeCall(t, f); err != nil {
 		return err
 	}
 	l := f.lane()
@@ -163,6 +188,9 @@ func (r triggerRules) settle(t *turn, f finished) error {
 	earlier, owed := Delivered, f.flight.owed
 	if ending == Dead {
 		earlier, owed = Superseded, 0
+	}
+	if err := noteEnding(t, ending); err != nil {
+		return err
 	}
 	if err := t.tx.Exec(`
 		INSERT OR REPLACE INTO outcomes (sequence, destination, ending, at, attempts, detail)
@@ -178,15 +206,6 @@ func (r triggerRules) settle(t *turn, f finished) error {
 		return err
 	}
 	return r.reschedule(t, l)
-}
-
-// recordCall dates the call by its end, so that the target never sees two within min_interval.
-func (triggerRules) recordCall(t *turn, f finished) error {
-	if f.Status == destinations.NotStarted {
-		return t.tx.Exec(`DELETE FROM calls WHERE id = ?`, f.flight.call)
-	}
-	counted := f.Status == destinations.Done || f.Status == destinations.Doubtful
-	return t.tx.Exec(`UPDATE calls SET at = ?, counted = ? WHERE id = ?`, t.now, counted, f.flight.call)
 }
 
 // reschedule plans the call that events during the last one have earned.

@@ -26,10 +26,14 @@ func Busy(q store.Querier) ([]int64, error) {
 }
 
 // Withdraw deletes all that refers to an event that is about to be deleted,
-// and its item's lanes. busy comes from Busy.
+// and its item's lanes with all their jobs: one that outlived its lane would
+// be sent after the item's next event. busy comes from Busy.
 func Withdraw(tx *store.Tx, busy []int64, job Job) error {
 	for _, destination := range busy {
-		if err := tx.Exec(`DELETE FROM jobs WHERE destination = ? AND item IN (?, 0) AND sequence = ?`, destination, job.Item, job.Sequence); err != nil {
+		if err := tx.Exec(`DELETE FROM jobs WHERE destination = ? AND item = 0 AND sequence = ?`, destination, job.Sequence); err != nil {
+			return err
+		}
+		if err := tx.Exec(`DELETE FROM jobs WHERE destination = ? AND item = nullif(?, 0)`, destination, job.Item); err != nil {
 			return err
 		}
 		if err := tx.Exec(`

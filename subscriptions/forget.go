@@ -3,6 +3,7 @@ package subscriptions
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/cmsgate/cmsgate/store"
 )
@@ -25,4 +26,20 @@ func (s *Service) ForgetSource(ctx context.Context, source string) error {
 		return err
 	}
 	return s.Apply(ctx, s.settings.Load())
+}
+
+// ForgetAll deletes every key and subscription, with their work, while subscriptions are off.
+func (s *Service) ForgetAll(ctx context.Context) error {
+	if err := s.end(ctx, "it was forgotten", func(tx *store.Tx) ([]string, error) {
+		if s.settings.Load() != nil {
+			return nil, invalid("subscriptions", errors.New("are in the config again"))
+		}
+		if err := tx.Exec(`DELETE FROM subscription_keys`); err != nil {
+			return nil, err
+		}
+		return deleteWhere(tx, `TRUE`)
+	}); err != nil {
+		return err
+	}
+	return s.sweep(ctx)
 }

@@ -170,6 +170,9 @@ func (a Account) scoped(match *config.Match) (*ingest.Filter, error) {
 		}
 	}
 	filter, err := ingest.NewFilter(*match)
+	if err == nil {
+		err = filter.WithoutContent()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: match.%w", ErrInvalid, err)
 	}

@@ -51,7 +51,13 @@ func report(cmd *cobra.Command, err error) int {
 func (c *cli) connect(cmd *cobra.Command, use func(app.Connection) error) error {
 	plan, err := c.load()
 	if err != nil {
-		return err
+		// A running gateway keeps its last good config, and must stay within reach.
+		client, running := app.FindRunning(c.configPath)
+		if !running {
+			return err
+		}
+		cmd.PrintErrln("cmsgate: warning: the gateway could not reload or restart with this config:", printable(err.Error(), "\n"))
+		return use(app.Connection{Client: client})
 	}
 	log, _ := logging.New(cmd.ErrOrStderr(), config.Log{Level: "warn"})
 	return app.Connect(cmd.Context(), plan, log, use)

@@ -105,12 +105,19 @@ func printRestored(out io.Writer, file string, restored backup.Restored) {
 	if restored.Kept != "" {
 		fmt.Fprintf(out, "The database that it replaced is in %s.\n", restored.Kept)
 	}
-	if len(restored.Paused) == 0 {
+	if restored.UncheckedKeys {
+		fmt.Fprintln(out, "\nNothing here shows which keys were revoked after the backup, so subscriptions stay paused.\n"+
+			"Check `cmsgate keys list`, revoke those again, and then run `cmsgate resume --all`.")
+	}
+	if len(restored.Paused)+restored.Subscriptions == 0 {
 		return
 	}
 	fmt.Fprintln(out, "\nThese destinations are paused:")
 	for _, paused := range restored.Paused {
 		fmt.Fprintf(out, "  %s, with a backlog of %d\n", paused.Name, paused.Backlog)
+	}
+	if restored.Subscriptions > 0 {
+		fmt.Fprintf(out, "  every subscription (%d)\n", restored.Subscriptions)
 	}
 	fmt.Fprintln(out, "\nStart the gateway. It resumes each of them once all its sources are reconciled with their CMS.\n"+
 		"One with a source that cannot be reconciled stays paused, since its backlog may bring back what\n"+

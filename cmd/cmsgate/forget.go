@@ -20,7 +20,7 @@ func (c *cli) forgetCommand() *cobra.Command {
 		ValidArgsFunction: c.completeParked,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, err := act(c, cmd, "/forget", operate.ForgetRequest{Name: args[0]}, func(p *printer, forgotten operate.Forgotten) {
-				p.line("Forgot the %v %v.", strings.Join(forgotten.Roles, " and the "), forgotten.Name)
+				p.line("Forgot %v (%v).", forgotten.Name, strings.Join(forgotten.Roles, " and "))
 			})
 			return err
 		},

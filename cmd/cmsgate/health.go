@@ -20,11 +20,11 @@ func (c *cli) healthCommand() *cobra.Command {
 		Short: "Exit 0 if the gateway on this machine answers /healthz",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			plan, err := c.load()
+			cfg, err := config.Locate(c.configPath)
 			if err != nil {
 				return err
 			}
-			if err := probeHealth(cmd.Context(), plan.Config); err != nil {
+			if err := probeHealth(cmd.Context(), cfg); err != nil {
 				return fmt.Errorf("the gateway is not healthy: %w", err)
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "ok")

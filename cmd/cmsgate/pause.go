@@ -29,6 +29,6 @@ func (c *cli) switchCommand(verb, short string) *cobra.Command {
 			return err
 		},
 	})
-	cmd.Flags().BoolVar(&all, "all", false, verb+" every destination of the config")
+	cmd.Flags().BoolVar(&all, "all", false, verb+" every destination and subscription")
 	return cmd
 }

@@ -52,7 +52,7 @@ func describeStatus(p *printer, status operate.Status) {
 		destination(d.Name, d.Type, string(d.Health), d.Work)
 	}
 	if all := status.Subscriptions; all.Count > 0 {
-		destination(fmt.Sprintf("(%d)", all.Count), "subscriptions", fmt.Sprint(all.Failing, " failing"), all.Work)
+		destination(fmt.Sprintf("(%d)", all.Count), "subscriptions", fmt.Sprintf("%d failing, %d paused", all.Failing, all.Paused), all.Work)
 	}
 	if len(status.Parked) > 0 {
 		p.line("\nPARKED\tWAS A\tBACKLOG\tTO DELETE ITS DATA")

@@ -44,29 +44,34 @@ func (c *command) Fire(ctx context.Context, summary destinations.Summary) destin
 
 	var output tail
 	outcome := destinations.Outcome{Status: destinations.Done, Detail: "requested (exit status 0)"}
-	switch err := c.run(ctx, trigger.Encode(summary), &output); {
+	ran, err := c.run(ctx, trigger.Encode(summary), &output)
+	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		outcome = destinations.Outcome{Status: destinations.Doubtful, Detail: "killed at the timeout"}
 	case ctx.Err() != nil:
 		outcome = destinations.Outcome{Status: destinations.Doubtful, Detail: "killed at shutdown"}
+	case ran:
+		// A broken build stays broken until something changes, so it gets only a few tries.
+		outcome = destinations.Outcome{Status: destinations.Refused, Detail: err.Error()}
 	default:
 		outcome = destinations.Outcome{Status: destinations.Failed, Detail: err.Error()}
 	}
+	outcome.Ran = ran
 	if text := output.text(c.redactor); text != "" {
 		outcome.Detail += ": " + text
 	}
 	return outcome
 }
 
-func (c *command) run(ctx context.Context, input []byte, output io.Writer) error {
+func (c *command) run(ctx context.Context, input []byte, output io.Writer) (ran bool, err error) {
 	program, err := c.program()
 	if err != nil {
-		return err
+		return false, err
 	}
 	group, err := newGroup()
 	if err != nil {
-		return fmt.Errorf("starting a process group: %w", err)
+		return false, fmt.Errorf("starting a process group: %w", err)
 	}
 	defer group.close()
 	cmd := exec.CommandContext(ctx, program, c.args[1:]...)
@@ -74,7 +79,8 @@ func (c *command) run(ctx context.Context, input []byte, output io.Writer) error
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), output, output
 	cmd.SysProcAttr = group.membership()
 	cmd.Cancel, cmd.WaitDelay = group.kill, outputGrace
-	return cmd.Run()
+	err = cmd.Run()
+	return cmd.Process != nil, err
 }
 
 // program searches the command's own PATH, where exec would search the gateway's.

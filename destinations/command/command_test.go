@@ -75,7 +75,9 @@ func TestProgramAndDirectory(t *testing.T) {
 
 func TestFailureKeepsTheTailOfItsOutput(t *testing.T) {
 	outcome := newCommand(t, script("seq 200000; echo out of memory >&2; exit 3")).Call(t.Context())
-	assert.Equal(t, destinations.Failed, outcome.Status)
+	assert.Equal(t, destinations.Refused, outcome.Status)
+	assert.True(t, outcome.Ran)
+	assert.False(t, newCommand(t, "command: ./missing").Call(t.Context()).Ran)
 	assert.Regexp(t, `(?s)^exit status 3: ….*\n200000\nout of memory$`, outcome.Detail)
 	assert.Less(t, len(outcome.Detail), 2000)
 }

@@ -45,6 +45,9 @@ func configure(destination config.Destination) (destinations.Target, error) {
 	encode, contentType := encoder(wholeEvent), httpcall.JSON
 	if own.Body != nil {
 		mapping, err := expression.CompileMapping(*own.Body)
+		if err == nil {
+			err = mapping.WithoutContent()
+		}
 		if err != nil {
 			return destinations.Target{}, err
 		}
