@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -163,6 +164,9 @@ destinations:
 	assert.Equal(t, 3, g.Run("forget", "blog").Code)
 	assert.Empty(t, verb[operate.Status](t, g, 0, "status").Parked)
 
+	// A clean stop puts every id on disk.
+	g.Signal(syscall.SIGTERM)
+	require.Zero(t, g.ExitCode())
 	db := openDatabase(t, g)
 	for table, want := range map[string]int{"events": 2, "items": 2, "seen": 4, "lanes": 1, "jobs": 0, "outcomes": 1, "held": 0, "sites": 0, "destinations": 1} {
 		var rows int

@@ -45,7 +45,7 @@ destinations: {search: {type: meilisearch, url: %q, api_key: %q, index: site}}
 `, cms.API("rate_limit: 100/10ms"), engine.URL(), engine.Key))
 
 	assert.Equal(t, 10, verb[operate.Reconciled](t, g, 0, "sync", "site", "--dry-run").Listed)
-	trial := verb[operate.Trial](t, g, 0, "send", "site", "--to", "search")
+	trial := verb[operate.Trial](t, g, 0, "send", "--to", "search")
 	assert.NotEmpty(t, trial.Document)
 	assert.Zero(t, documentsIn(t, engine), "neither a dry run nor a test writes")
 	verb[operate.Reconciled](t, g, 0, "sync", "site")

@@ -36,18 +36,17 @@ type sendOptions struct {
 func (c *cli) sendCommand() *cobra.Command {
 	var options sendOptions
 	cmd := &cobra.Command{
-		Use:   "send SOURCE [FILE]",
+		Use:   "send [SOURCE [FILE]]",
 		Short: "Sign a sample, or the body in FILE, as the source's CMS would, and post it",
 		Long: "Sign a sample, or the body in FILE, as the source's CMS would, and post it to the gateway.\n" +
 			"The event is real: it reaches your destinations. Send --type content.removed to take a sample out again.\n" +
 			"With --to, it goes to that one destination as a test, and nothing is stored.",
-		Example:           "  cmsgate send blog\n  cmsgate send site --type content.removed --id 39\n  cmsgate send site payload.json\n  cmsgate send blog --to automations",
-		Args:              cobra.RangeArgs(1, 2),
+		Example:           "  cmsgate send blog\n  cmsgate send site --type content.removed --id 39\n  cmsgate send site payload.json\n  cmsgate send --to automations",
+		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: c.completeSourceThenFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 2 {
-				options.file = args[1]
-			}
+			args = append(args, "", "")
+			options.file = args[1]
 			return c.send(cmd, args[0], options)
 		},
 	}
@@ -73,7 +72,7 @@ func (c *cli) send(cmd *cobra.Command, name string, options sendOptions) error {
 	if err != nil {
 		return err
 	}
-	source, err := plan.Source(name)
+	source, err := sourceToPlay(plan, name, options.to)
 	if err != nil {
 		return err
 	}
@@ -96,6 +95,26 @@ func (c *cli) send(cmd *cobra.Command, name string, options sendOptions) error {
 		return fmt.Errorf("refused with %d: %s", reply.Code, reply.Error)
 	}
 	return show(cmd, reply.Answer, func(p *printer, answer gateway.Answer) { p.line("%v %v %v", reply.Code, answer.Status, answer.EventID) })
+}
+
+// sourceToPlay returns the named source or, for a test of a destination, the first that feeds it.
+func sourceToPlay(plan *app.Plan, name, to string) (app.PlannedSource, error) {
+	if name != "" {
+		return plan.Source(name)
+	}
+	if to == "" {
+		return app.PlannedSource{}, errors.New("name the SOURCE to send as, or a destination to test with --to")
+	}
+	destination, err := plan.Destination(to)
+	if err != nil {
+		return app.PlannedSource{}, err
+	}
+	for _, source := range plan.Sources {
+		if destination.Filter.HasSource(source.Name) {
+			return source, nil
+		}
+	}
+	return app.PlannedSource{}, errors.New("a sample is made as a source would send it, and the config has none")
 }
 
 func (o sendOptions) body(adapter adapters.Source) ([]byte, error) {
