@@ -135,6 +135,7 @@ func (d *dispatcher) launch(ctx context.Context, f *flight) {
 	f.unreported = len(f.lanes)
 	d.mu.Lock()
 	f.line.calls += f.calls()
+	f.line.launchedAt = d.now()
 	if f.probe {
 		f.line.health.probes++
 	}

@@ -24,7 +24,10 @@ const (
 	Disabled State = "disabled"
 )
 
-const never store.Time = math.MaxInt64
+const (
+	never       store.Time = math.MaxInt64
+	oddSlotWait            = 20 * time.Millisecond
+)
 
 // Line is one destination's lanes, and what the dispatcher knows of them.
 type Line struct {
@@ -37,9 +40,10 @@ type Line struct {
 	// due is no later than the earliest lane's, so an idle line costs no query.
 	due store.Time
 	// calls counts the calls that running batches may be making.
-	calls   int
-	health  health
-	limiter *rate.Limiter
+	calls      int
+	launchedAt store.Time
+	health     health
+	limiter    *rate.Limiter
 	// reserved counts the test calls that keep a trigger's own back.
 	reserved atomic.Int32
 
@@ -83,6 +87,13 @@ func (l *Line) allowance(now store.Time) (allowance, store.Time) {
 		return allowance{}, never
 	}
 	if at := max(l.due, l.health.notBefore); at > now {
+		return allowance{}, at
+	}
+	// Slots free up in dribs, and batches would shrink with them. Whole ones cost
+	// fewer rounds and fewer of a worker's places, so the odd slots wait a moment.
+	if whole := min(maxParallel, l.Policy().Concurrency/4); whole > 1 && free >= whole {
+		free -= free % whole
+	} else if at := l.launchedAt + int64(oddSlotWait); whole > 1 && at > now {
 		return allowance{}, at
 	}
 	granted := allowance{calls: free, depth: l.health.depth()}
