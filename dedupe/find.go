@@ -8,7 +8,7 @@ import (
 )
 
 // selectHeads is SelectEntries less the raw bodies, which can be large.
-const selectHeads = `SELECT events.verdict, events.item, events.previous, events.delivery_id, events.detail, events.event, NULL FROM events `
+const selectHeads = `SELECT ` + entryColumns + `, NULL FROM events `
 
 // Timeline returns up to limit of an item's entries, from a sequence back, without their raw bodies.
 func Timeline(q store.Querier, from int64, limit int) ([]*Entry, error) {

@@ -1,7 +1,6 @@
 package dedupe
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -47,17 +46,10 @@ type Entry struct {
 	WasLive bool
 }
 
-// storedEvent is an event's JSON in the log, which has more than destinations are sent.
-type storedEvent struct {
-	event.Event
-	MovedFrom string `json:"previous_url,omitempty"`
-}
-
 // Append writes an entry, whose sequence came from NextSequence, to the log.
 func Append(tx *store.Tx, entry *Entry) error {
-	described := storedEvent{*entry.Event, entry.Event.PreviousURL}
-	described.Raw = nil
-	encoded, err := json.Marshal(&described)
+	e := entry.Event
+	encoded, err := encodeEvent(e)
 	if err != nil {
 		return err
 	}
@@ -67,26 +59,17 @@ func Append(tx *store.Tx, entry *Entry) error {
 	case Unreadable:
 		raw = entry.Body
 	default:
-		raw = entry.Event.Raw
+		raw = e.Raw
 	}
 	return tx.Exec(`
 		INSERT INTO events (sequence, event_id, source, type, verdict, received_at, item, previous, delivery_id, detail, event, raw)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		described.Sequence, described.ID, described.Source, string(described.Type), string(entry.Verdict),
-		store.TimeOf(described.ReceivedAt), entry.Item, entry.Previous, entry.DeliveryID, entry.Detail, encoded, raw)
-}
-
-type entryRow struct {
-	Entry
-	encoded []byte
-}
-
-func (r *entryRow) columns() []any {
-	return []any{(*string)(&r.Verdict), &r.Item, &r.Previous, &r.DeliveryID, &r.Detail, &r.encoded, &r.Body}
+		e.Sequence, e.ID, e.Source, string(e.Type), string(entry.Verdict),
+		store.TimeOf(e.ReceivedAt), entry.Item, entry.Previous, entry.DeliveryID, entry.Detail, encoded, raw)
 }
 
 // SelectEntries starts a query for Entries; a WHERE clause on the table `events` follows.
-const SelectEntries = `SELECT events.verdict, events.item, events.previous, events.delivery_id, events.detail, events.event, events.raw FROM events `
+const SelectEntries = `SELECT ` + entryColumns + `, events.raw FROM events `
 
 // Entries runs a query that starts with SelectEntries.
 func Entries(q store.Querier, query string, args ...any) ([]*Entry, error) {
@@ -96,16 +79,9 @@ func Entries(q store.Querier, query string, args ...any) ([]*Entry, error) {
 	}
 	entries := make([]*Entry, len(rows))
 	for n := range rows {
-		entry := &rows[n].Entry
-		var stored storedEvent
-		if err := json.Unmarshal(rows[n].encoded, &stored); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrNoEntry, err)
+		if entries[n], err = rows[n].decode(); err != nil {
+			return nil, err
 		}
-		entry.Event, stored.PreviousURL = &stored.Event, stored.MovedFrom
-		if entry.Verdict != Unreadable {
-			entry.Event.Raw, entry.Body = entry.Body, nil
-		}
-		entries[n] = entry
 	}
 	return entries, nil
 }

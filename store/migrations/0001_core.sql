@@ -16,7 +16,7 @@ CREATE TABLE events (
     previous    INTEGER NOT NULL,
     delivery_id TEXT    NOT NULL,
     detail      TEXT    NOT NULL,
-    -- The event as JSON, less its raw body.
+    -- The rest of the event, as JSON.
     event       BLOB    NOT NULL,
     raw         BLOB
 ) STRICT;
