@@ -34,14 +34,16 @@ type DB struct {
 	// writable has the writer's connection and the checkpointer's.
 	writable *sql.DB
 	readable *sql.DB
-	tx       *Tx
 
 	closing sync.RWMutex
 	closed  bool
 	writes  chan *write
 	stopped chan struct{}
 
-	wal checkpointer
+	// writing makes its holder the writer, and guards tx and wal.
+	writing sync.Mutex
+	tx      *Tx
+	wal     checkpointer
 }
 
 // Open locks dir, creating it if need be, and opens the database in it.

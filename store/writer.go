@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 )
 
@@ -38,6 +39,12 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 	if db.closed {
 		return ErrClosed
 	}
+	// Waking the writer's goroutine would cost a lone write more than its SQL does.
+	if len(db.writes) == 0 && db.writing.TryLock() {
+		defer db.writing.Unlock()
+		db.lead(w)
+		return nil
+	}
 	// With room in the queue, a write is stored even if its sender has hung up.
 	select {
 	case db.writes <- w:
@@ -55,28 +62,55 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 func (db *DB) runWriter() {
 	defer close(db.stopped)
 	defer db.wal.wait()
-	group := make([]*write, 0, maxGroup)
 	for first := range db.writes {
-		db.commitGroup(db.gather(append(group, first)))
-		clear(group[:maxGroup])
-		db.boundWAL()
+		db.writing.Lock()
+		db.lead(first)
+		db.writing.Unlock()
 	}
 }
 
+// lead commits a write, with those that come while it is applied.
+func (db *DB) lead(first *write) {
+	db.commitGroup([]*write{first}, db.gather)
+	db.boundWAL()
+}
+
+// gather adds the next waiting write, if there is one. Much of a commit's cost is
+// fixed, so under load the goroutines that are ready to run get a turn to bring one.
 func (db *DB) gather(group []*write) []*write {
-	for len(group) < maxGroup && len(db.writes) > 0 {
-		group = append(group, <-db.writes)
+	if len(group) == maxGroup {
+		return group
+	}
+	if len(group) > 1 && len(db.writes) == 0 {
+		runtime.Gosched()
+	}
+	select {
+	case next, open := <-db.writes:
+		if open {
+			return append(group, next)
+		}
+	default:
 	}
 	return group
 }
 
+func alone(group []*write) []*write { return group }
+
 // commitGroup answers each write. If the group fails, its writes are tried
 // alone, so that one bad write fails no other.
-func (db *DB) commitGroup(group []*write) {
-	err := db.transact(group)
+func (db *DB) commitGroup(group []*write, grow func([]*write) []*write) {
+	err := db.transact(func(tx *Tx) error {
+		for n := 0; n < len(group); n++ {
+			if err := group[n].apply(tx); err != nil {
+				return err
+			}
+			group = grow(group)
+		}
+		return nil
+	})
 	if err != nil && len(group) > 1 {
 		for n := range group {
-			db.commitGroup(group[n : n+1])
+			db.commitGroup(group[n:n+1], alone)
 		}
 		return
 	}
@@ -85,7 +119,7 @@ func (db *DB) commitGroup(group []*write) {
 	}
 }
 
-func (db *DB) transact(group []*write) error {
+func (db *DB) transact(apply func(*Tx) error) error {
 	tx := db.tx
 	defer func() {
 		clear(tx.committed)
@@ -94,7 +128,7 @@ func (db *DB) transact(group []*write) error {
 	if err := tx.Exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	err := applyAll(tx, group)
+	err := guarded(tx, apply)
 	if err == nil {
 		err = tx.Exec("COMMIT")
 	}
@@ -109,16 +143,11 @@ func (db *DB) transact(group []*write) error {
 	return nil
 }
 
-func applyAll(tx *Tx, group []*write) (err error) {
+func guarded(tx *Tx, apply func(*Tx) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	for _, w := range group {
-		if err := w.apply(tx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return apply(tx)
 }
