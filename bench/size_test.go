@@ -70,6 +70,11 @@ func fill(tb testing.TB, g *harness.Gateway, s stock) {
 		})
 	}
 	require.NoError(tb, writer.Wait())
+	// A gateway that had received these would have counted them as they came.
+	for more := true; more; {
+		more, err = dedupe.Tally(tb.Context(), gateway.DB)
+		require.NoError(tb, err)
+	}
 }
 
 func BenchmarkSize(b *testing.B) {

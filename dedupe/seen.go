@@ -81,6 +81,15 @@ func refresh(tx *store.Tx) error {
 	if err := tx.Exec(`CREATE TEMP TABLE IF NOT EXISTS fresh (digest BLOB PRIMARY KEY, sequence INTEGER NOT NULL) STRICT, WITHOUT ROWID`); err != nil {
 		return err
 	}
+	after, _, err := store.One(tx, store.Value[int64], `SELECT filed_through FROM upkeep`)
+	for more := true; more && err == nil; {
+		after, more, err = refreshStep(tx, after)
+	}
+	return err
+}
+
+// refreshStep takes a bounded part of the log, so that a long tail costs no memory.
+func refreshStep(tx *store.Tx, after int64) (reached int64, more bool, err error) {
 	type row struct {
 		IDs
 		sequence int64
@@ -88,19 +97,17 @@ func refresh(tx *store.Tx) error {
 	// A duplicate with no detail was known by an id, and may have brought no event id.
 	tail, err := store.All(tx, func(r *row) []any { return []any{&r.sequence, &r.Source, &r.EventID, &r.DeliveryID} }, `
 		SELECT sequence, source, iif(verdict = 'duplicate' AND detail = '', '', event_id), delivery_id
-		FROM events WHERE sequence > (SELECT filed_through FROM upkeep) ORDER BY sequence`)
-	if err != nil {
-		return err
-	}
+		FROM events WHERE sequence > ? ORDER BY sequence LIMIT 64`, after)
 	for _, r := range tail {
 		ofEvent, ofDelivery := r.digests()
 		if err := tx.Exec(`
 			INSERT OR IGNORE INTO fresh SELECT ?2, ?1 WHERE ?3 UNION ALL SELECT ?4, ?1 WHERE ?5`,
 			r.sequence, ofEvent, r.EventID != "", ofDelivery, r.DeliveryID != ""); err != nil {
-			return err
+			return 0, false, err
 		}
+		reached = r.sequence
 	}
-	return nil
+	return reached, len(tail) > 0, err
 }
 
 // File moves the ids that have come so far from memory to disk, resting after each step.

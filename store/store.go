@@ -111,7 +111,7 @@ func (db *DB) connect(ctx context.Context) (err error) {
 	}
 	db.tx = &Tx{conn: conn, statements: map[string]*sql.Stmt{}}
 	_, err = conn.ExecContext(ctx, fmt.Sprintf(
-		"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = %d; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY", walTarget))
+		"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = %d; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY", walTarget))
 	return err
 }
 

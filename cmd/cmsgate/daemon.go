@@ -17,9 +17,16 @@ import (
 	"github.com/cmsgate/cmsgate/internal/logging"
 )
 
-// heapFloor is how much garbage may gather before it is collected. The live heap
-// is so small that Go would otherwise collect dozens of times a second under load.
-const heapFloor = 16 << 20
+// ballast lets 16 MiB of garbage gather before it is collected. The live heap is so
+// small that Go would otherwise collect dozens of times a second under load.
+// Untouched, it takes no real memory. It is in pieces because Go clears, and so
+// touches, all of an allocation that overlaps memory used before.
+func ballast() (pieces [16][]byte) {
+	for n := range pieces {
+		pieces[n] = make([]byte, 1<<20)
+	}
+	return pieces
+}
 
 // process is what `serve` and `worker` share: a log, reloads, and systemd.
 type process struct {
@@ -47,8 +54,7 @@ type reloader func(context.Context, *app.Plan) ([]string, error)
 
 // run does the work, and reloads on each SIGHUP until it returns.
 func (p *process) run(ctx context.Context, apply reloader, work func() error) error {
-	// Never touched, so it takes no real memory.
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	defer runtime.KeepAlive(ballast())
 	ctx, stop := context.WithCancel(ctx)
 	var reloads sync.WaitGroup
 	defer reloads.Wait()
