@@ -103,6 +103,9 @@ destinations:
 	show("backfill of 10,000 items", time.Since(started).Seconds(), "s")
 	atMost("  requests to the CMS", float64(cms.Requests("")), "", 500)
 	atMost("  peak memory", memory(b, g.PID(), "VmHWM"), "MiB", 150)
+	for _, verb := range [][]string{{"sync", "site"}, {"reindex", "search"}} {
+		show("cmsgate "+verb[0]+", 10,000 items", seconds(b, g, verb...), "s")
+	}
 
 	const samples = 21
 	f, conn := figures{}, dial(b, g.Address)
@@ -130,8 +133,4 @@ destinations:
 	took := time.Since(result.started)
 	show("burst of 10,000 changes", took.Seconds(), "s")
 	atLeast("  against one confirmed write after another", siteItems*f.of("direct")/milliseconds(took), "x", 10)
-
-	for _, verb := range [][]string{{"sync", "site"}, {"reindex", "search"}} {
-		show("cmsgate "+verb[0]+", 20,000 items", seconds(b, g, verb...), "s")
-	}
 }

@@ -75,7 +75,8 @@ func DefaultPolicy(kind Kind) Policy {
 	case Stream:
 		policy.Concurrency = 16
 	case Index:
-		policy.Concurrency = 2
+		// An engine merges the batches that wait, which costs it far less than one after another.
+		policy.Concurrency = 4
 		policy.Timeout = time.Minute
 		policy.Settle = time.Minute
 	case Trigger:
