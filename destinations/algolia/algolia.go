@@ -29,7 +29,8 @@ const (
 
 var (
 	rules = engine.Rules{
-		IndexName:     regexp.MustCompile(`^\w[\w .:-]{0,254}$`),
+		IndexName:     regexp.MustCompile(`^\w[\w .:-]*$`),
+		MaxIndexName:  255,
 		IndexNameHelp: "letters, digits, spaces, -, _, : and ., starting with a letter or digit",
 		IDAlias:       "objectID",
 	}

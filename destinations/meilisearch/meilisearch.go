@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	rules  = engine.Rules{IndexName: regexp.MustCompile(`^[\w-]{1,400}$`), IndexNameHelp: "letters, digits, - and _"}
+	rules  = engine.Rules{IndexName: regexp.MustCompile(`^[\w-]+$`), MaxIndexName: 400, IndexNameHelp: "letters, digits, - and _"}
 	absent = regexp.MustCompile(`"(index|document)_not_found"`)
 )
 

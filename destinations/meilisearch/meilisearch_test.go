@@ -132,11 +132,12 @@ func TestMeilisearch(t *testing.T) {
 
 func TestConfigErrors(t *testing.T) {
 	for keys, want := range map[string]string{
-		`index: site`:                                         "url: is required",
-		`url: "http://127.0.0.1", index: a/b`:                 `index: "a/b" cannot name an index`,
-		`url: "http://127.0.0.1", api_key: "a\nb"`:            "api_key: has a line break",
-		`url: "http://127.0.0.1", max_document_bytes: 10`:     "must be at least 1000",
-		`url: "http://127.0.0.1", document: {name: item.slg}`: `cmsgate.yaml:4: destinations.subject.document.name: at character 6: item has no field "slg"; did you mean "slug"?`,
+		`index: site`:                         "url: is required",
+		`url: "http://127.0.0.1", index: a/b`: `index: "a/b" cannot name an index`,
+		`url: "http://127.0.0.1", index: ` + strings.Repeat("a", 401): "limit of 400 characters",
+		`url: "http://127.0.0.1", api_key: "a\nb"`:                    "api_key: has a line break",
+		`url: "http://127.0.0.1", max_document_bytes: 10`:             "must be at least 1000",
+		`url: "http://127.0.0.1", document: {name: item.slg}`:         `cmsgate.yaml:4: destinations.subject.document.name: at character 6: item has no field "slg"; did you mean "slug"?`,
 	} {
 		_, err := indextest.Open(t, meilisearch.Type, keys)
 		assert.ErrorContains(t, err, want)

@@ -27,7 +27,8 @@ const maxDocumentBytes = 1_000_000
 
 var (
 	rules = engine.Rules{
-		IndexName:     regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,254}$`),
+		IndexName:     regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]*$`),
+		MaxIndexName:  255,
 		IndexNameHelp: "lower-case letters, digits, -, _ and ., starting with a letter or digit",
 	}
 	absent = regexp.MustCompile(`"index_not_found_exception"|"found"\s*:\s*false`)

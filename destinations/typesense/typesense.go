@@ -27,7 +27,8 @@ const maxDocumentBytes = 500_000
 
 var (
 	rules = engine.Rules{
-		IndexName:     regexp.MustCompile(`^\w[\w.-]{0,254}$`),
+		IndexName:     regexp.MustCompile(`^\w[\w.-]*$`),
+		MaxIndexName:  255,
 		IndexNameHelp: "letters, digits, -, _ and ., starting with a letter or digit",
 		// The ids travel in the query, of which Typesense takes 4,000 bytes.
 		RemovalBytes: 2000,

@@ -58,6 +58,8 @@ type Rules struct {
 	// IndexName matches a valid name, and IndexNameHelp says which those are.
 	IndexName     *regexp.Regexp
 	IndexNameHelp string
+	// MaxIndexName is not in the pattern, where a count would slow every start.
+	MaxIndexName int
 	// IDAlias is the engine's name for the id, if that is not "id".
 	IDAlias string
 	// RemovalBytes bounds the keys of one removal; 0 means the bound on writes.
@@ -68,6 +70,9 @@ type Rules struct {
 func (k Keys) Target(section *config.Section, engine Engine, rules Rules) (destinations.Target, error) {
 	if !rules.IndexName.MatchString(k.Index) {
 		return destinations.Target{}, section.Errorf("index", "%q cannot name an index; use %s", k.Index, rules.IndexNameHelp)
+	}
+	if len(k.Index) > rules.MaxIndexName {
+		return destinations.Target{}, section.Errorf("index", "is longer than the engine's limit of %d characters", rules.MaxIndexName)
 	}
 	documents, err := document.New(document.Options{Mapping: k.Document, MaxBytes: k.MaxDocumentBytes, IDAlias: rules.IDAlias})
 	if err != nil {
