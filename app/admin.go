@@ -62,7 +62,7 @@ func (a *App) ensureAdminToken() (config.Secret, error) {
 	cfg := a.Plan().Config
 	a.tokenMaking.Lock()
 	defer a.tokenMaking.Unlock()
-	if token, err := ReadAdminToken(cfg); token != "" || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
+	if token, err := readAdminToken(cfg); token != "" || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
 		return token, err
 	}
 	token, path := rand.Text(), filepath.Join(cfg.DataDir, adminTokenFile)
@@ -73,8 +73,8 @@ func (a *App) ensureAdminToken() (config.Secret, error) {
 	return config.Secret(token), nil
 }
 
-// ReadAdminToken returns the token that a gateway with this config asks for.
-func ReadAdminToken(cfg *config.Config) (config.Secret, error) {
+// readAdminToken returns the token that a gateway with this config asks for.
+func readAdminToken(cfg *config.Config) (config.Secret, error) {
 	text, err := cfg.Admin.Token.Reveal(), error(nil)
 	if strings.TrimSpace(text) == "" {
 		text, err = config.ReadText(filepath.Join(cfg.DataDir, adminTokenFile))

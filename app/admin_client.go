@@ -76,26 +76,36 @@ func clientFor(cfg *config.Config) (admin.Client, error) {
 	if err != nil {
 		return admin.Client{}, err
 	}
-	token, err := ReadAdminToken(cfg)
+	token, err := readAdminToken(cfg)
 	return admin.Client{Address: strings.TrimSpace(string(address)), Token: token}, err
 }
 
-// openStopped refuses to let root leave files that the gateway's own user could not open.
+// ForeignOwner returns who owns a directory, if that is another user and this process
+// is root, which would leave files there that the gateway's own user could not open.
+func ForeignOwner(dir string) (uid uint32, foreign bool) {
+	info, err := os.Stat(dir)
+	if err != nil || os.Geteuid() != 0 {
+		return 0, false
+	}
+	uid = info.Sys().(*syscall.Stat_t).Uid
+	return uid, uid != 0
+}
+
 func openStopped(ctx context.Context, plan *Plan, log *slog.Logger) (*App, error) {
 	dir := plan.Config.DataDir
-	if info, err := os.Stat(dir); err == nil && os.Geteuid() == 0 {
-		if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 0 {
-			if _, err := os.Stat(filepath.Join(dir, store.FileName)); err == nil {
-				lock, err := store.Lock(dir)
-				if err != nil {
-					return nil, err
-				}
-				defer lock.Close()
-			}
-			return nil, fmt.Errorf("the gateway is not running, and %s belongs to user %d; start it, or run this command with sudo -u '#%[2]d'", dir, owner)
-		}
+	owner, foreign := ForeignOwner(dir)
+	if !foreign {
+		return Open(ctx, plan, log)
 	}
-	return Open(ctx, plan, log)
+	// A gateway that is running can still be reached, so the lock's error comes first.
+	if _, err := os.Stat(filepath.Join(dir, store.FileName)); err == nil {
+		lock, err := store.Lock(dir)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+	}
+	return nil, fmt.Errorf("the gateway is not running, and %s belongs to user %d; start it, or run this command with sudo -u '#%[2]d'", dir, owner)
 }
 
 func (a *App) answerCommand(ctx context.Context, use func(Connection) error) error {

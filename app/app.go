@@ -83,12 +83,6 @@ func (a *App) Close() error {
 // Plan returns the plan in effect.
 func (a *App) Plan() *Plan { return a.plan.Load() }
 
-// pacingKeys change when a destination is called, but not where or with what.
-var pacingKeys = []string{"timeout", "concurrency", "retry", "rate_limit", "settle", "quiet", "max_wait", "min_interval", "max_per_day"}
-
-// Fingerprint changes when the destination's address, credentials or content do.
-func (d PlannedDestination) Fingerprint() string { return d.Section.Fingerprint(pacingKeys...) }
-
 // Apply puts a plan's sources and destinations into effect, all at once or not
 // at all. A destination that the plan no longer has is parked with its work.
 func (a *App) Apply(ctx context.Context, plan *Plan) error {
@@ -107,7 +101,7 @@ func (a *App) Apply(ctx context.Context, plan *Plan) error {
 			a.plan.Store(plan)
 		})
 		for n, d := range plan.Destinations {
-			line, err := a.Queue.Open(tx, queue.Destination{Name: d.Name, Policy: d.Policy, Fingerprint: d.Fingerprint()})
+			line, err := a.Queue.Open(tx, d.ForQueue())
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/destinations"
 	"github.com/cmsgate/cmsgate/ingest"
+	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/queue/asynqrunner"
 	"github.com/cmsgate/cmsgate/subscriptions"
 	"github.com/cmsgate/cmsgate/worker"
@@ -43,6 +44,17 @@ type PlannedDestination struct {
 	config.Destination
 	Target destinations.Target
 	Filter *ingest.Filter
+}
+
+// pacingKeys change when a destination is called, but not where or with what.
+var pacingKeys = []string{"timeout", "concurrency", "retry", "rate_limit", "settle", "quiet", "max_wait", "min_interval", "max_per_day"}
+
+// Fingerprint changes when the destination's address, credentials or content do.
+func (d PlannedDestination) Fingerprint() string { return d.Section.Fingerprint(pacingKeys...) }
+
+// ForQueue returns what the queue knows the destination by.
+func (d PlannedDestination) ForQueue() queue.Destination {
+	return queue.Destination{Name: d.Name, Policy: d.Policy, Fingerprint: d.Fingerprint()}
 }
 
 // Load reads a config file and plans it.

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cmsgate/cmsgate/app"
 	"github.com/cmsgate/cmsgate/config"
+	"github.com/cmsgate/cmsgate/operate"
 )
 
 func (c *cli) checkCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func (c *cli) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			out := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			out := newPrinter(cmd.OutOrStdout())
 			workers := "inside `cmsgate serve`"
 			if plan.Redis != nil {
 				workers = "as `cmsgate worker`, through Redis"
@@ -56,11 +56,7 @@ func printRoutes(out io.Writer, plan *app.Plan, source app.PlannedSource) {
 }
 
 func describeRoute(d app.PlannedDestination) string {
-	var types []string
-	for _, t := range d.Filter.Types() {
-		types = append(types, string(t))
-	}
-	parts := []string{strings.Join(types, ", ")}
+	parts := []string{strings.Join(operate.Texts(d.Filter.Types()), ", ")}
 	switch d.Kind {
 	case config.Index:
 		parts = []string{"each item's newest state (content.published, content.removed)"}

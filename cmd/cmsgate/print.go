@@ -1,11 +1,15 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
+
+	"github.com/spf13/cobra"
 )
 
 // printer writes aligned text for a terminal. Only a format can hold a tab or a
@@ -47,3 +51,38 @@ func (p *printer) field(label, text string) {
 
 // summarise describes a result that has a line of its own.
 func summarise[Out fmt.Stringer](p *printer, out Out) { p.line("%v", out) }
+
+// withJSON gives a verb the flag that show obeys.
+func withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("json", false, "print JSON")
+	return cmd
+}
+
+func wantsJSON(cmd *cobra.Command) bool {
+	wanted, _ := cmd.Flags().GetBool("json") // A verb without the flag prints text.
+	return wanted
+}
+
+// show prints a value for people or, under --json, as one line.
+func show[Out any](cmd *cobra.Command, out Out, describe func(*printer, Out)) error {
+	if !wantsJSON(cmd) {
+		p := newPrinter(cmd.OutOrStdout())
+		describe(p, out)
+		return p.Flush()
+	}
+	encoded, err := json.Marshal(out)
+	if err != nil {
+		return err
+	}
+	// The encoder leaves some control characters as they are, and their escapes are JSON's own.
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(string(encoded), ""))
+	return err
+}
+
+// clock shows a time in the terminal's zone, or nothing for none.
+func clock(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.Local().Format(time.DateTime)
+}

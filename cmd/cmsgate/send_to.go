@@ -19,10 +19,3 @@ func (c *cli) sendTo(cmd *cobra.Command, request operate.TrialRequest) error {
 	})
 	return cmp.Or(err, exitIf(trial.Status != destinations.Done, exitAttention))
 }
-
-func (c *cli) completeSourceThenFile(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveDefault
-	}
-	return c.completeSources(cmd, args, typed)
-}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -88,12 +87,4 @@ func describeStanding(p *printer, d operate.Standing) {
 		note("should hold", string(d.Index.Wanted))
 		note("holds", string(d.Index.Found))
 	}
-}
-
-// clock shows a time in the terminal's zone, or nothing for none.
-func clock(at time.Time) string {
-	if at.IsZero() {
-		return ""
-	}
-	return at.Local().Format(time.DateTime)
 }
