@@ -25,7 +25,7 @@ func (w *Watcher) Beat(ctx context.Context, address config.URL) {
 	limited, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	reply := heartbeats.Do(limited, httpcall.Request{Method: http.MethodGet, URL: address.Reveal()})
-	if reply.Status/100 != 2 && ctx.Err() == nil {
+	if !reply.OK() && ctx.Err() == nil {
 		w.parts.Log.Warn("the heartbeat was not taken", "url", address, "status", reply.Status, "error", reply.Err)
 	}
 }

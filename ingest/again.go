@@ -1,11 +1,8 @@
 package ingest
 
 import (
-	"fmt"
-
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/dedupe"
-	"github.com/cmsgate/cmsgate/event"
 	"github.com/cmsgate/cmsgate/queue"
 	"github.com/cmsgate/cmsgate/store"
 )
@@ -63,26 +60,5 @@ func (in *Ingest) Retry(tx *store.Tx, line *queue.Line, entry *dedupe.Entry) (Fa
 		return Superseded, queue.Bury(tx, line, entry.Event.Sequence, queue.Superseded)
 	default:
 		return Queued, in.queue.Revive(tx, line, queue.Job{Item: entry.Item, Sequence: entry.Event.Sequence})
-	}
-}
-
-// Objection says which part of the match keeps an event out; "" if none does. content may be nil.
-func (f *Filter) Objection(e *event.Event, content *event.Content) string {
-	matched, err := f.Matches(e, content)
-	switch {
-	case err != nil:
-		return "match.when cannot be evaluated: " + err.Error()
-	case matched:
-		return ""
-	case f.Selects(e):
-		return "match.when is false"
-	case !f.HasSource(e.Source):
-		return fmt.Sprintf("match.sources leaves out %q", e.Source)
-	case e.Item != nil && !allows(f.match.Collections, e.Item.Collection):
-		return fmt.Sprintf("match.collections leaves out %q", e.Item.Collection)
-	case e.Item != nil && !allows(f.match.Locales, e.Item.Locale):
-		return fmt.Sprintf("match.locales leaves out %q", e.Item.Locale)
-	default:
-		return fmt.Sprintf("it does not take %s events", e.Type)
 	}
 }

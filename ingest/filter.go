@@ -88,6 +88,27 @@ func (f *Filter) Matches(e *event.Event, content *event.Content) (bool, error) {
 	return f.when.Matches(e, content)
 }
 
+// Objection says which part of the match keeps an event out; "" if none does. content may be nil.
+func (f *Filter) Objection(e *event.Event, content *event.Content) string {
+	matched, err := f.Matches(e, content)
+	switch {
+	case err != nil:
+		return "match.when cannot be evaluated: " + err.Error()
+	case matched:
+		return ""
+	case f.Selects(e):
+		return "match.when is false"
+	case !f.HasSource(e.Source):
+		return fmt.Sprintf("match.sources leaves out %q", e.Source)
+	case e.Item != nil && !allows(f.match.Collections, e.Item.Collection):
+		return fmt.Sprintf("match.collections leaves out %q", e.Item.Collection)
+	case e.Item != nil && !allows(f.match.Locales, e.Item.Locale):
+		return fmt.Sprintf("match.locales leaves out %q", e.Item.Locale)
+	default:
+		return fmt.Sprintf("it does not take %s events", e.Type)
+	}
+}
+
 func allows(list []string, value string) bool {
 	return len(list) == 0 || slices.ContainsFunc(list, func(listed string) bool { return strings.EqualFold(listed, value) })
 }

@@ -117,7 +117,8 @@ func (in *Ingest) WantedState(q store.Querier, route Route, state *dedupe.State)
 	e := entry.Event
 	e.Item.Inherit(&state.Known)
 	change := destinations.Change{Event: e}
-	if _, configured := in.Source(e.Source); state.Live && !configured {
+	source, configured := in.Source(e.Source)
+	if state.Live && !configured {
 		// Without its source nothing can tell what the document should hold.
 		return change, queue.Orphaned, nil
 	}
@@ -125,7 +126,7 @@ func (in *Ingest) WantedState(q store.Querier, route Route, state *dedupe.State)
 		return change, queue.Ready, nil
 	}
 	content, readiness := &event.Content{Title: e.Item.Title, URL: e.Item.URL}, queue.Ready
-	if source, _ := in.Source(e.Source); source.Reader != nil {
+	if source.Reader != nil {
 		content, readiness, err = source.Reader.Content(q, state, route.Filter.NamesCollection(e.Item.Collection))
 	} else if state.Origin == event.FromBackfill {
 		// Only reading could tell whether such an item is still there, and public.

@@ -31,8 +31,8 @@ func (in *Ingest) SetSources(sources map[string]Source) {
 	in.rebuild(func(t *table) { t.sources = sources })
 }
 
-// SetRoutes replaces one group of routes, such as the config's. Call it from
-// AfterCommit of the write that opened their lines, and before a line's rows are deleted.
+// SetRoutes replaces one group of routes, such as the config's. Call it once
+// the write that opened their lines has committed, and before a line's rows are deleted.
 func (in *Ingest) SetRoutes(group string, routes []Route) {
 	in.rebuild(func(t *table) { t.groups[group] = routes })
 }

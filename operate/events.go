@@ -125,7 +125,7 @@ func (query EventQuery) criteria() (c dedupe.Criteria, err error) {
 		return c, invalid("search: is longer than %d bytes", maxQuery)
 	}
 	if query.Since != "" {
-		since, err := ParseSince(query.Since)
+		since, err := parseSince(query.Since)
 		if err != nil {
 			return c, err
 		}

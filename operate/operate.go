@@ -194,8 +194,8 @@ func (s *Service) roster(q store.Querier) (r roster, err error) {
 	return r, err
 }
 
-// ParseSince reads a duration before now, such as "2h" or "7d", a date, or an RFC 3339 time.
-func ParseSince(text string) (time.Time, error) {
+// parseSince reads a duration before now, such as "2h" or "7d", a date, or an RFC 3339 time.
+func parseSince(text string) (time.Time, error) {
 	if ago, err := config.ParseDuration(text); err == nil {
 		return time.Now().Add(-min(ago, time.Since(time.Unix(1, 0)))), nil
 	}

@@ -46,7 +46,7 @@ func (s *Service) Recover(ctx context.Context, request RecoverRequest, progress 
 	if !kept {
 		return result, invalid("source %q is a %s site, which has no webhook history to read", source.Name, source.Provider)
 	}
-	since, err := ParseSince(cmp.Or(request.Since, "7d"))
+	since, err := parseSince(cmp.Or(request.Since, "7d"))
 	if err != nil {
 		return result, err
 	}

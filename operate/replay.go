@@ -47,7 +47,7 @@ func (s *Service) Replay(ctx context.Context, request ReplayRequest, progress Pr
 		}
 		criteria.Source = source.Name
 	}
-	since, err := ParseSince(request.Since)
+	since, err := parseSince(request.Since)
 	if err != nil {
 		return total, err
 	}

@@ -31,6 +31,8 @@ const (
 	Dead       Ending = "dead"
 	Filtered   Ending = "filtered"
 	Superseded Ending = "superseded"
+	// Discarded is a dead letter that the operator has given up on.
+	Discarded Ending = "discarded"
 )
 
 // lane is a row of the table `lanes`.

@@ -123,7 +123,6 @@ type Status struct {
 	Stalled string
 	// NotBefore is when the next call may start, after Retry-After or between probes.
 	NotBefore time.Time
-	Calls     int
 }
 
 // Status returns a line's condition.
@@ -132,7 +131,7 @@ func (q *Queue) Status(line *Line) Status {
 	defer q.mu.Unlock()
 	h := &line.health
 	return Status{
-		State: line.state, Down: h.down, Calls: line.calls, LastError: h.lastError, Stalled: h.stalled,
+		State: line.state, Down: h.down, LastError: h.lastError, Stalled: h.stalled,
 		FailingSince: store.TimeFrom(h.failingSince), LastSuccess: store.TimeFrom(h.lastSuccess), NotBefore: store.TimeFrom(h.notBefore),
 	}
 }

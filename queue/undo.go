@@ -2,9 +2,6 @@ package queue
 
 import "github.com/cmsgate/cmsgate/store"
 
-// Discarded is the ending of a dead letter that the operator has given up on.
-const Discarded Ending = "discarded"
-
 // Revive makes a dead letter a job again.
 func (q *Queue) Revive(tx *store.Tx, line *Line, job Job) error {
 	if err := tx.Exec(`DELETE FROM outcomes WHERE sequence = ? AND destination = ?`, job.Sequence, line.ID); err != nil {

@@ -8,19 +8,19 @@ import (
 // Options adjust Sync and Reindex.
 type Options struct {
 	// DryRun counts and changes nothing.
-	DryRun bool `json:"dry_run"`
+	DryRun bool
 	// Prune also removes the orphans.
-	Prune bool `json:"prune"`
+	Prune bool
 	// Force lets Prune go ahead even if much would be removed.
-	Force bool `json:"force"`
+	Force bool
 }
 
 // Progress tells how far a Sync or Reindex has got.
 type Progress struct {
 	// Stage is a phrase for people.
-	Stage string `json:"stage"`
+	Stage string
 	// Done counts the stage's items so far.
-	Done int `json:"done"`
+	Done int
 }
 
 // Report says what a Sync or Reindex set in motion or, in a dry run, would

@@ -1,8 +1,6 @@
 package agility
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"net/http"
 	"strconv"
@@ -29,9 +27,7 @@ var (
 
 func (s *source) Verify(request adapters.Request) error {
 	if s.token != "" {
-		// Hashing first hides the token's length too.
-		given, expected := sha256.Sum256([]byte(request.Token)), sha256.Sum256([]byte(s.token.Reveal()))
-		if subtle.ConstantTimeCompare(given[:], expected[:]) != 1 {
+		if !s.token.Matches(request.Token) {
 			return errWrongToken
 		}
 		return nil

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"crypto/rand"
 	"net/http"
 	"net/url"
@@ -114,7 +113,7 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 		// The listener speaks plain HTTP, so only the browser knows whether a proxy has added TLS.
 		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	})
-	redirect(w, r, cmp.Or(next, "/"))
+	redirect(w, r, next)
 }
 
 func (d *dashboard) signOut(r *http.Request) (string, error) {
