@@ -4,8 +4,10 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -74,6 +76,53 @@ func TestConcurrentWritesThatReadFirstAllSucceedAndABadOneFailsAlone(t *testing.
 	writers.Wait()
 	assert.Equal(t, 180, count(t, db))
 	assert.Equal(t, 180, hooks)
+}
+
+func TestCloseKeepsExactlyTheWritesThatSucceeded(t *testing.T) {
+	for _, callers := range []int{1, 16} {
+		dir := t.TempDir()
+		db := openIn(t, dir)
+		run(t, db, `CREATE TABLE notes (n INTEGER PRIMARY KEY)`)
+		var writers sync.WaitGroup
+		var answered atomic.Int64
+		busy := make(chan struct{})
+		for range callers {
+			writers.Go(func() {
+				for {
+					if err := db.Write(t.Context(), func(tx *Tx) error { return tx.Exec(`INSERT INTO notes DEFAULT VALUES`) }); err != nil {
+						assert.ErrorIs(t, err, ErrClosed)
+						return
+					}
+					if answered.Add(1) == 100 {
+						close(busy)
+					}
+				}
+			})
+		}
+		<-busy
+		require.NoError(t, db.Close())
+		writers.Wait()
+		assert.EqualValues(t, answered.Load(), count(t, openIn(t, dir)))
+	}
+}
+
+func TestAPanicAfterACommitEndsTheProcessThoughItsCallerRecovers(t *testing.T) {
+	const variable = "STORE_TEST_PANIC_IN"
+	if dir := os.Getenv(variable); dir != "" {
+		db := openIn(t, dir)
+		assert.NotPanics(t, func() {
+			_ = db.Write(t.Context(), func(tx *Tx) error {
+				tx.AfterCommit(func() { panic("a bug in a hook") })
+				return nil
+			})
+		})
+		return
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name(), "-test.timeout", "20s")
+	child.Env = append(os.Environ(), variable+"="+t.TempDir())
+	output, err := child.CombinedOutput()
+	require.Error(t, err)
+	assert.Contains(t, string(output), "panic: a bug in a hook")
 }
 
 func TestTheWALReturnsToItsSizeAfterALongReader(t *testing.T) {

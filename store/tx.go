@@ -39,7 +39,7 @@ func (tx *Tx) Insert(query string, args ...any) (int64, error) {
 }
 
 // AfterCommit runs fn once the transaction is on disk, and never if it is
-// rolled back. It runs on the writer, so it must be quick.
+// rolled back. It holds up every write, so it must be quick.
 func (tx *Tx) AfterCommit(fn func()) {
 	tx.committed = append(tx.committed, fn)
 }

@@ -25,6 +25,8 @@ type checkpointer struct {
 	notBefore time.Time
 }
 
+func (c *checkpointer) lookDue() bool { return !time.Now().Before(c.notBefore) }
+
 func (c *checkpointer) wait() {
 	if c.copied != nil {
 		<-c.copied
@@ -46,7 +48,7 @@ func (db *DB) WALSize() int64 {
 // all of it is copied, which never happens under steady writes, so the writer
 // then copies the short tail itself.
 func (db *DB) boundWAL() {
-	if time.Now().Before(db.wal.notBefore) {
+	if !db.wal.lookDue() {
 		return
 	}
 	db.wal.notBefore = time.Now().Add(lookPause)

@@ -20,7 +20,8 @@ type write struct {
 }
 
 // Write runs apply in a transaction, and returns nil once that is synced to
-// disk. Writes that wait together share the transaction; none waits for company.
+// disk. Writes that overlap share the transaction, in any order; a lone one waits
+// for no company.
 //
 // apply runs again if a neighbour fails, so it must leave nothing behind outside
 // the database but through AfterCommit or by plain assignment. It holds up every
@@ -41,8 +42,7 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 	}
 	// Waking the writer's goroutine would cost a lone write more than its SQL does.
 	if len(db.writes) == 0 && db.writing.TryLock() {
-		defer db.writing.Unlock()
-		db.lead(w)
+		db.commitInPlace(w)
 		return nil
 	}
 	// With room in the queue, a write is stored even if its sender has hung up.
@@ -59,20 +59,37 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 	}
 }
 
-func (db *DB) runWriter() {
-	defer close(db.stopped)
-	defer db.wal.wait()
-	for first := range db.writes {
-		db.writing.Lock()
-		db.lead(first)
+// commitInPlace commits on the caller's goroutine, which holds db.writing.
+func (db *DB) commitInPlace(w *write) {
+	defer func() {
+		// net/http would swallow a hook's panic, and leave the process up with no writer.
+		if cause := recover(); cause != nil {
+			go panic(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+		}
+	}()
+	db.commitGroup([]*write{w}, db.gather)
+	if db.wal.lookDue() {
+		// The caller's answer must not wait for a checkpoint.
+		go db.endTurn()
+	} else {
 		db.writing.Unlock()
 	}
 }
 
-// lead commits a write, with those that come while it is applied.
-func (db *DB) lead(first *write) {
-	db.commitGroup([]*write{first}, db.gather)
+func (db *DB) runWriter() {
+	for first := range db.writes {
+		db.writing.Lock()
+		db.commitGroup([]*write{first}, db.gather)
+		db.endTurn()
+	}
+	db.writing.Lock()
+	db.wal.wait()
+	close(db.stopped)
+}
+
+func (db *DB) endTurn() {
 	db.boundWAL()
+	db.writing.Unlock()
 }
 
 // gather adds the next waiting write, if there is one. Much of a commit's cost is
