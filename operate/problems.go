@@ -17,8 +17,6 @@ import (
 const (
 	// LowDisk leaves room for the write-ahead log at its largest, twice.
 	LowDisk = 256 << 20
-	// heldTooLong is far more than a deploy takes.
-	heldTooLong = 24 * time.Hour
 	// refusalMatters is how long a refused signature counts against a source that sends nothing else.
 	refusalMatters = 24 * time.Hour
 )
@@ -39,7 +37,7 @@ func (p *problems) add(when bool, subject, format string, args ...any) {
 	}
 }
 
-func problemsOf(status *Status) []Problem {
+func problemsOf(status *Status, heldTooLong time.Duration) []Problem {
 	found := problems{}
 	found.add(!status.Serving, wholeGateway, "is not running, so nothing is received or delivered")
 	found.addDisk(status.Storage)

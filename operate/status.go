@@ -114,7 +114,7 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 	if err := cmp.Or(s.describeSources(ctx, &status), s.describeDestinations(q, &status), s.measureStorage(q, &status.Storage)); err != nil {
 		return status, err
 	}
-	status.Problems = problemsOf(&status)
+	status.Problems = problemsOf(&status, s.parts.Config().Alerts.HeldAfter)
 	return status, nil
 }
 
