@@ -110,6 +110,11 @@ linters:
             - {pkg: github.com/cmsgate/cmsgate/alerts, desc: imports point inward}
             - {pkg: github.com/cmsgate/cmsgate/gateway, desc: imports point inward}
             - {pkg: github.com/cmsgate/cmsgate/operate, desc: imports point inward}
+        gateway:
+          files: ["${config-path}/gateway/*.go", "${config-path}/gateway/certs/**", "!$test"]
+          deny:
+            - {pkg: github.com/cmsgate/cmsgate/alerts, desc: imports point inward}
+            - {pkg: github.com/cmsgate/cmsgate/operate, desc: imports point inward}
         below-app:
           files: ["${config-path}/alerts/**", "${config-path}/backup/**", "${config-path}/gateway/**", "${config-path}/operate/**", "${config-path}/reconcile/**", "${config-path}/retention/**", "${config-path}/subscriptions/**", "!$test"]
           deny:
