@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cmsgate/cmsgate/backup"
 	"github.com/cmsgate/cmsgate/config"
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/gateway"
@@ -70,7 +71,10 @@ func (a *App) assemble(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	a.Admin.AddKeyRoutes(a.Subscriptions)
-	return a.Apply(ctx, plan)
+	if err := a.Apply(ctx, plan); err != nil {
+		return err
+	}
+	return backup.AdmitRemovals(ctx, a.DB, a.Ingest)
 }
 
 // Close releases the data directory. Call it after Serve has returned.

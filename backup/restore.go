@@ -19,6 +19,8 @@ type Restored struct {
 	Paused      []Paused
 	// Subscriptions counts those that were paused.
 	Subscriptions int
+	// Removals counts those that came after the backup, and were carried over.
+	Removals int
 	// UncheckedKeys says that the backup has keys of which some may have been revoked since.
 	UncheckedKeys bool
 }
@@ -36,7 +38,10 @@ func (p *Paused) columns() []any { return []any{&p.Name, &p.Backlog} }
 // destination is paused and the sequence is ahead of any that was issued.
 // configured are the config's destinations, which the backup may not know.
 func Restore(ctx context.Context, dataDir, file string, configured []queue.Destination) (restored Restored, err error) {
-	kept, err := store.Restore(ctx, dataDir, file, func(tx *store.Tx, old store.Querier) error {
+	kept, err := store.Restore(ctx, dataDir, file, func(tx *store.Tx, old store.Querier) (err error) {
+		if restored.Removals, err = carryRemovals(tx, old); err != nil {
+			return err
+		}
 		// The clock stands in for a database that is lost or unreadable: no gateway issues a
 		// million sequences a second. It stays below 2^53, which JSON readers need, until 2255.
 		issued, _ := dedupe.LastSequence(old)

@@ -60,12 +60,13 @@ func SearchBack(q store.Querier, c Criteria, before int64, limit int) (found []*
 			return nil, 0, err
 		}
 	}
-	low, err := LastBefore(q, before)
-	low -= searchWindow
-	if c.itemless() && err == nil {
-		low, _, err = store.One(q, store.Value[int64],
-			`SELECT sequence FROM events WHERE item = 0 AND sequence < ? ORDER BY sequence DESC LIMIT 1 OFFSET ?`, before, itemlessWindow)
+	among, window := "", searchWindow
+	if c.itemless() {
+		among, window = "item = 0 AND ", itemlessWindow
 	}
+	// Rows are counted, since sequences have gaps, and a vast one after a restore.
+	low, _, err := store.One(q, store.Value[int64],
+		`SELECT sequence FROM events WHERE `+among+`sequence < ? ORDER BY sequence DESC LIMIT 1 OFFSET ?`, before, window)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cmsgate/cmsgate/adapters"
 	"github.com/cmsgate/cmsgate/adapters/agility/agilitytest"
 	"github.com/cmsgate/cmsgate/dedupe"
 	"github.com/cmsgate/cmsgate/event"
@@ -36,7 +38,7 @@ func TestARestoredBacklogStaysPausedWhenItsSourceCannotBeReconciled(t *testing.T
 	file := succeed(t, g, "backup")
 	assert.Contains(t, g.Run("backup", file).Stderr, "overwrites nothing")
 	receiver.Answer(nil)
-	g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(time.Minute)))
+	removal := g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(time.Minute)))
 	taken := receiver.AwaitTaken(2)
 	assert.Contains(t, g.Run("restore", file).Stderr, "stop the gateway")
 
@@ -51,7 +53,10 @@ func TestARestoredBacklogStaysPausedWhenItsSourceCannotBeReconciled(t *testing.T
 		g.Serve()
 		g.AwaitLog("stays paused after the restore")
 		assert.Equal(t, dedupe.Stale, g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(-time.Minute))).Status)
-		removal := g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(time.Minute)))
+		if round == 1 {
+			// With the replaced database lost, the removal has to be sent again.
+			removal = g.Willo("blog").Deliver(change(event.Removed, 7, start.Add(time.Minute)))
+		}
 		assert.Len(t, receiver.Calls(), calls)
 
 		succeed(t, g, "resume", "hook")
@@ -62,6 +67,42 @@ func TestARestoredBacklogStaysPausedWhenItsSourceCannotBeReconciled(t *testing.T
 		assert.Greater(t, last.Sequence, highest)
 		assert.Less(t, last.Sequence, int64(1)<<53)
 	}
+}
+
+func TestARestoreKeepsTheRemovalsThatCameAfterItsBackup(t *testing.T) {
+	t.Parallel()
+	receiver := harness.NewReceiver(t)
+	g := harness.Start(t, harness.InProcess, webhookConfig(receiver.URL, "5s"))
+	blog, start := g.Willo("blog"), time.Now().Add(-time.Hour)
+	for item := range 3 {
+		blog.Deliver(change(event.Published, 1+item, start))
+	}
+	heldRemoval := change(event.Removed, 2, start.Add(time.Minute))
+	heldRemoval.AwaitsDeploy = true
+	require.Equal(t, dedupe.Held, blog.Deliver(heldRemoval).Status)
+	receiver.AwaitTaken(3)
+	file := succeed(t, g, "backup")
+	blog.Deliver(change(event.Removed, 1, start.Add(time.Minute)))
+	blog.Deliver(adapters.Sample{Type: event.SiteDeployed, Time: start.Add(2 * time.Minute)})
+	receiver.AwaitTaken(6)
+	g.Kill()
+
+	// The second restore replaces a database that was never started.
+	for range 2 {
+		assert.Contains(t, succeed(t, g, "restore", file), "2 removals")
+	}
+	g.Serve()
+	for item, state := range map[string]string{"1": "removed", "2": "removed", "3": "live"} {
+		assert.Contains(t, g.Run("why", item, "--json").Stdout, fmt.Sprintf(`"state":%q`, state), "item %s", item)
+	}
+	assert.Equal(t, dedupe.Stale, g.Willo("blog").Deliver(change(event.Published, 1, start.Add(time.Second))).Status)
+	assert.Contains(t, succeed(t, g, "events", "post-3"), "accepted", "the leap in sequences hides no history")
+
+	succeed(t, g, "resume", "hook")
+	receiver.Await("both removals again", func(calls []harness.Call) bool {
+		again := slices.DeleteFunc(slices.Clone(calls[6:]), func(call harness.Call) bool { return call.Event.Type != event.Removed })
+		return len(again) == 2
+	})
 }
 
 func TestScheduledBackupsRunBesideAnswers(t *testing.T) {

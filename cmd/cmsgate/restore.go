@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/cmsgate/cmsgate/backup"
@@ -49,6 +50,9 @@ func printRestored(out io.Writer, file string, restored backup.Restored) {
 	}
 	if restored.Kept != "" {
 		fmt.Fprintf(out, "The database that it replaced is in %s.\n", restored.Kept)
+	}
+	if restored.Removals > 0 {
+		fmt.Fprintf(out, "It had %s that came after the backup; those pages stay removed.\n", english.Plural(restored.Removals, "removal", ""))
 	}
 	if restored.UncheckedKeys {
 		fmt.Fprintln(out, "\nNothing here shows which keys were revoked after the backup, so subscriptions stay paused.\n"+

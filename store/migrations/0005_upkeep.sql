@@ -25,6 +25,9 @@ BEGIN
 END;
 -- +goose StatementEnd
 
+-- Removals that a restore found in the database it replaced, as public JSON, until the next start.
+CREATE TABLE carried (id INTEGER PRIMARY KEY, event BLOB NOT NULL) STRICT;
+
 -- Trouble whose end has not been announced yet.
 CREATE TABLE alerts (
     key       TEXT PRIMARY KEY,
