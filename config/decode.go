@@ -174,7 +174,7 @@ func (s *Section) decodeScalar(node *yaml.Node, at location, target reflect.Valu
 	}
 	text, err := s.env.expand(node.Value)
 	if err == nil && target.Type() == reflect.TypeFor[Secret]() {
-		err = s.env.checkFilled(node.Value)
+		err = s.env.checkSecret(node.Value)
 	}
 	if err == nil && text != "" {
 		err = assign(text, target)
@@ -229,7 +229,7 @@ func (s *Section) decodeTree(node *yaml.Node, at location) (Tree, error) {
 		if err != nil {
 			return tree, at.errorf("%w", err)
 		}
-		tree.Scalar = &text
+		tree.Scalar, tree.Expanded = &text, text != node.Value
 	case node.Kind == yaml.SequenceNode:
 		if len(node.Content) == 0 {
 			tree.Empty = "[]"

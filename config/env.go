@@ -39,15 +39,28 @@ func (e environment) expand(text string) (string, error) {
 		fromProcess, inProcess := os.LookupEnv(name)
 		fromFile, inFile := e[name]
 		if !inProcess && !inFile && fallback == "" {
-			problem = fmt.Errorf("the variable %s is not set; set it in the environment or in env_file", name)
+			problem = e.unset(name)
 		}
 		return cmp.Or(fromProcess, fromFile, strings.TrimPrefix(fallback, ":-"))
 	})
 	return expanded, problem
 }
 
-// checkFilled refuses a secret with a variable that is empty and not marked optional.
-func (e environment) checkFilled(text string) error {
+func (e environment) unset(name string) error {
+	if e == nil {
+		return fmt.Errorf("the variable %s is not set; set it in the environment, or add `env_file: .env` to the config and set it there", name)
+	}
+	return fmt.Errorf("the variable %s is not set; set it in the environment or in env_file", name)
+}
+
+// bareVariable would become a secret that anyone can guess.
+var bareVariable = regexp.MustCompile(`(^|\s)\$[A-Z_][A-Z0-9_]*\s*$`)
+
+// checkSecret refuses a variable that lacks its braces, or is empty and not marked optional.
+func (e environment) checkSecret(text string) error {
+	if bareVariable.MatchString(text) {
+		return errors.New("a variable needs braces; write ${NAME}, and put a secret that really starts with $ into a variable")
+	}
 	for _, parts := range variable.FindAllStringSubmatch(text, -1) {
 		name, fallback := parts[1], parts[2]
 		if value, _ := e.expand(parts[0]); name != "" && fallback == "" && strings.TrimSpace(value) == "" {

@@ -121,6 +121,8 @@ type Tree struct {
 	Fields []TreeField
 	Items  []Tree
 	Scalar *string
+	// Expanded says that Scalar holds a variable's value, which no error may quote.
+	Expanded bool
 	// Empty is "{}" or "[]" for a mapping or list with nothing in it.
 	Empty string
 

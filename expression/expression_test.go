@@ -118,6 +118,12 @@ func TestMappingErrorsSayHowToQuote(t *testing.T) {
 	_, err = build(scalar("key_0123456789abcdefghij"), published, nil)
 	require.Error(t, err)
 	assert.NotContains(t, err.Error(), "0123456789", "a secret in an expression's place is not echoed")
+
+	expanded := scalar("hidden-1")
+	expanded.Expanded = true
+	_, err = build(expanded, published, nil)
+	require.ErrorContains(t, err, `'"${NAME}"'`)
+	assert.NotContains(t, err.Error(), "hidden")
 }
 
 func TestValueOfTheWrongTypeIsAnError(t *testing.T) {

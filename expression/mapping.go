@@ -72,6 +72,9 @@ func (m *Mapping) addExpression(tree config.Tree) error {
 		return nil
 	}
 	compiled, err := compile(*tree.Scalar)
+	if err != nil && tree.Expanded {
+		return tree.Errorf(`is no valid expression once its variables are filled in; for their text, quote twice: '"${NAME}"'`)
+	}
 	if err != nil {
 		return tree.Errorf(`%w (a value here is an expression; for literal text, quote it twice: '"some text"')`, err)
 	}
