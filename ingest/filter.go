@@ -77,7 +77,12 @@ func (f *Filter) Selects(e *event.Event) bool {
 	if !f.HasSource(e.Source) || !slices.Contains(f.types, e.Type) {
 		return false
 	}
-	return e.Item == nil || (allows(f.match.Collections, e.Item.Collection) && allows(f.match.Locales, e.Item.Locale))
+	return e.Item == nil || (allows(f.match.Collections, e.Item.Collection) && f.hasLocale(e.Item.Locale))
+}
+
+// hasLocale lets through an item with none, which every visitor sees.
+func (f *Filter) hasLocale(locale string) bool {
+	return locale == "" || allows(f.match.Locales, locale)
 }
 
 // Matches applies the whole match. content may be nil.
@@ -102,7 +107,7 @@ func (f *Filter) Objection(e *event.Event, content *event.Content) string {
 		return fmt.Sprintf("match.sources leaves out %q", e.Source)
 	case e.Item != nil && !allows(f.match.Collections, e.Item.Collection):
 		return fmt.Sprintf("match.collections leaves out %q", e.Item.Collection)
-	case e.Item != nil && !allows(f.match.Locales, e.Item.Locale):
+	case e.Item != nil && !f.hasLocale(e.Item.Locale):
 		return fmt.Sprintf("match.locales leaves out %q", e.Item.Locale)
 	default:
 		return fmt.Sprintf("it does not take %s events", e.Type)
