@@ -54,7 +54,12 @@ func endOrphanedCalls(tx *store.Tx, now store.Time) error {
 		WHERE id = (SELECT max(id) FROM calls WHERE destination = owner)`, now); err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE lanes SET due = ?, deadline = 0 WHERE `+orphaned, now)
+	if err := tx.Exec(`UPDATE lanes SET due = ?, deadline = 0 WHERE `+orphaned, now); err != nil {
+		return err
+	}
+	// What failed before such an attempt is no longer why its lane waits.
+	return tx.Exec(`UPDATE lanes SET last_error = ? WHERE destination IN (SELECT id FROM destinations) AND due > ? AND deadline != 0 AND last_error != ''`,
+		"an attempt was under way when the gateway stopped; it is made again once its timeout has passed", now)
 }
 
 // isBehind reports whether a trigger has given up on a burst, with no successful call since.

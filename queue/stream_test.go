@@ -141,6 +141,20 @@ func TestLostWorkIsRepeatedAfterItsDeadlineAndWithinFiveSecondsOfTheTimeout(t *t
 	})
 }
 
+func TestAfterARestartALostAttemptIsNotBlamedOnAnEarlierError(t *testing.T) {
+	withBench(t, streamPolicy, func(b *bench) {
+		b.start(vanishing{})
+		b.add(7)
+		b.after(0)
+		b.write(func(tx *store.Tx) error { return tx.Exec(`UPDATE lanes SET last_error = 'no worker took the task'`) })
+		b.start(b.worker())
+		b.after(0)
+		shown, _, err := store.One(b.db.Reader(b.t.Context()), store.Value[string], `SELECT last_error FROM lanes`)
+		assert.NoError(b.t, err)
+		assert.Contains(b.t, shown, "under way when the gateway stopped")
+	})
+}
+
 func TestConcurrencyIsUsedAndNotExceeded(t *testing.T) {
 	policy := streamPolicy
 	policy.Concurrency = 40
