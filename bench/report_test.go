@@ -85,7 +85,7 @@ func (s *scope) close() {
 	}
 }
 
-// memory returns a line of /proc/PID/status in MiB: VmRSS now, or VmHWM at its peak.
+// memory returns a line of /proc/PID/status in MiB: such as VmRSS now, or VmHWM at its peak.
 func memory(tb testing.TB, pid int, line string) float64 {
 	tb.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

@@ -121,4 +121,5 @@ func BenchmarkIdle(b *testing.B) {
 	time.Sleep(window)
 	atMost("processor", 100*float64(cpuTime(b, s.PID())-before)/float64(window), "% of a core", 1)
 	atMost("memory", memory(b, s.PID(), "VmRSS"), "MiB", 30)
+	show("  of it not mapped from the program's own file", memory(b, s.PID(), "RssAnon"), "MiB")
 }
