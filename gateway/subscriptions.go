@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,6 +69,9 @@ func subscribe(c echo.Context, account subscriptions.Account) error {
 	err := decoder.Decode(&request)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", maxSubscribeBody>>10))
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the body"), wrong.Value)
 	}
 	if err != nil {
 		return fmt.Errorf(`%w: send JSON such as {"target_url": "https://example.com/hook", "match": {"types": ["content.published"]}}: %w`, subscriptions.ErrInvalid, err)

@@ -34,7 +34,7 @@ func (s *Service) Resume(ctx context.Context, selection Selection) (Switched, er
 func (s *Service) setState(ctx context.Context, selection Selection, state queue.State) (Switched, error) {
 	switched, names := Switched{Destinations: []string{}, State: state}, selection.Destinations
 	if selection.All == (len(names) > 0) {
-		return switched, invalid("name some destinations, or ask for all")
+		return switched, invalid("name some destinations, or ask for all with --all (in the API, \"all\": true)")
 	}
 	lines, err := s.lines(s.parts.DB.Reader(ctx), names...)
 	if err != nil {

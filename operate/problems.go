@@ -46,7 +46,8 @@ func problemsOf(status *Status, heldTooLong time.Duration) []Problem {
 		found.add(refusing, source.Name, "refused its latest request: %s", refusal.Message)
 		if reading := source.Reading; reading != nil {
 			found.add(reading.Problem != "", source.Name, "cannot be read: %s", reading.Problem)
-			found.add(reading.Failed > 0, source.Name, "has %s whose content cannot be read", english.Plural(reading.Failed, "item", ""))
+			found.add(reading.Failed > 0, source.Name, "has %s whose content cannot be read; see `cmsgate why %s`",
+				english.Plural(reading.Failed, "item", ""), reading.FailedKey)
 		}
 		found.add(source.Held > 0 && time.Since(source.HeldSince) > heldTooLong, source.Name,
 			"has held events since %s; publish the site, and subscribe the endpoint to site.deployed", humanize.Time(source.HeldSince))

@@ -72,6 +72,7 @@ func TestLagThatOutlastsItsTriesShowsAsAFailure(t *testing.T) {
 	r.deliver(cms.Publish(post(39, "late")))
 	assert.Contains(t, r.awaitCondition(contentKey(39), reconcile.Failed).Detail, "404")
 	assert.Equal(t, 1, r.status().Failed)
+	assert.Equal(t, contentKey(39), r.status().FailedKey)
 
 	cms.Lag(0, 0)
 	r.awaitIndex("search", "/posts/39: late")

@@ -16,6 +16,8 @@ type Status struct {
 	// Waiting counts the items with work to do, and Failed those that could not be read.
 	Waiting int `json:"waiting"`
 	Failed  int `json:"failed"`
+	// FailedKey is the key of one of those.
+	FailedKey string `json:"failed_key,omitempty"`
 	// Problem says why the CMS as a whole cannot be read.
 	Problem string `json:"problem,omitempty"`
 }
@@ -31,13 +33,14 @@ func (r *Reconciler) StatusUpTo(ctx context.Context, source string, limit int) (
 	if !read {
 		return nil, nil
 	}
-	status, _, err := store.One(r.db.Reader(ctx), func(s *Status) []any { return []any{&s.Waiting, &s.Failed} }, `
+	status, _, err := store.One(r.db.Reader(ctx), func(s *Status) []any { return []any{&s.Waiting, &s.Failed, &s.FailedKey} }, `
 		SELECT (SELECT count(*) FROM (
 		            SELECT DISTINCT key FROM (
 		                SELECT key FROM readings WHERE source = ?1 AND read_due != 0
 		                UNION ALL SELECT key FROM readings WHERE source = ?1 AND look_due != 0
 		                UNION ALL SELECT key FROM readings WHERE source = ?1 AND dirty != 0) LIMIT ?2)),
-		       (SELECT count(*) FROM (SELECT 1 FROM readings WHERE source = ?1 AND problem != '' LIMIT ?2))`, source, limit)
+		       (SELECT count(*) FROM (SELECT 1 FROM readings WHERE source = ?1 AND problem != '' LIMIT ?2)),
+		       coalesce((SELECT key FROM readings WHERE source = ?1 AND problem != '' LIMIT 1), '')`, source, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -117,6 +117,6 @@ func (c *cli) printSteps(out io.Writer, types []adapters.Type, envPath, publicUR
 Remove a source that you do not use from %s, and add your destinations there. Then:
   cmsgate check      shows which events go where
   cmsgate serve      starts the gateway
-  cmsgate send %-5s posts a signed sample to it
+  cmsgate send %-5s posts a signed sample to it; --type content.removed takes that out again
 `, c.configPath, types[0].Starter.Name)
 }

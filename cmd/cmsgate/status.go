@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/cmsgate/cmsgate/gateway"
@@ -41,7 +42,7 @@ func describeStatus(p *printer, status operate.Status) {
 	}
 	for _, s := range status.Sources {
 		if s.Reading != nil && (!s.Reading.Backfilled || s.Reading.Waiting > 0) {
-			p.line("%v is being read: %v items wait; last synced %v.", s.Name, s.Reading.Waiting, operate.Ago(s.Reading.SyncedAt))
+			p.line("%v is being read: %v waiting; last synced %v.", s.Name, english.Plural(s.Reading.Waiting, "item", ""), operate.Ago(s.Reading.SyncedAt))
 		}
 	}
 	p.line("\nDESTINATION\tTYPE\tHEALTH\tBACKLOG\tLAG\tDEAD LETTERS")
