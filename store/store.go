@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	_ "github.com/mattn/go-sqlite3" // registers the driver
@@ -44,6 +45,8 @@ type DB struct {
 	writing sync.Mutex
 	tx      *Tx
 	wal     checkpointer
+	// crowded says that the last group had several writes, so the next likely will.
+	crowded atomic.Bool
 }
 
 // Open locks dir, creating it if need be, and opens the database in it.
@@ -111,7 +114,7 @@ func (db *DB) connect(ctx context.Context) (err error) {
 	}
 	db.tx = &Tx{conn: conn, statements: map[string]*sql.Stmt{}}
 	_, err = conn.ExecContext(ctx, fmt.Sprintf(
-		"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = %d; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY", walTarget))
+		"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = %d; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY", walTarget))
 	return err
 }
 

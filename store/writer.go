@@ -41,7 +41,7 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 		return ErrClosed
 	}
 	// Waking the writer's goroutine would cost a lone write more than its SQL does.
-	if len(db.writes) == 0 && db.writing.TryLock() {
+	if !db.crowded.Load() && len(db.writes) == 0 && db.writing.TryLock() {
 		db.commitInPlace(w)
 		return nil
 	}
@@ -98,7 +98,7 @@ func (db *DB) gather(group []*write) []*write {
 	if len(group) == maxGroup {
 		return group
 	}
-	if len(group) > 1 && len(db.writes) == 0 {
+	if (len(group) > 1 || db.crowded.Load()) && len(db.writes) == 0 {
 		runtime.Gosched()
 	}
 	select {
@@ -131,6 +131,7 @@ func (db *DB) commitGroup(group []*write, grow func([]*write) []*write) {
 		}
 		return
 	}
+	db.crowded.Store(len(group) > 1)
 	for _, w := range group {
 		w.done <- err
 	}
