@@ -112,7 +112,7 @@ func (db *DB) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	db.tx = &Tx{conn: conn, statements: map[string]*sql.Stmt{}}
+	db.tx = newTx(conn)
 	_, err = conn.ExecContext(ctx, fmt.Sprintf(
 		"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = %d; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY", walTarget))
 	return err

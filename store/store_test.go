@@ -78,6 +78,14 @@ func TestConcurrentWritesThatReadFirstAllSucceedAndABadOneFailsAlone(t *testing.
 	assert.Equal(t, 180, hooks)
 }
 
+func TestAStatementThatLacksAValueIsRefused(t *testing.T) {
+	db := openIn(t, t.TempDir())
+	run(t, db, `CREATE TABLE notes (n INTEGER)`)
+	err := db.Write(t.Context(), func(tx *Tx) error { return tx.Exec(`INSERT INTO notes VALUES (?)`) })
+	assert.ErrorContains(t, err, "takes 1 values, not 0")
+	assert.Zero(t, count(t, db))
+}
+
 func TestCloseKeepsExactlyTheWritesThatSucceeded(t *testing.T) {
 	for _, callers := range []int{1, 16} {
 		dir := t.TempDir()
