@@ -50,6 +50,27 @@ func LastBefore(q store.Querier, before int64) (int64, error) {
 	return sequence, err
 }
 
+// windowBelow returns the sequence above which one search back looks; 0 for the log's start.
+func (c Criteria) windowBelow(q store.Querier, before int64) (int64, error) {
+	if c.itemless() {
+		low, _, err := store.One(q, store.Value[int64],
+			`SELECT sequence FROM events WHERE item = 0 AND sequence < ? ORDER BY sequence DESC LIMIT 1 OFFSET ?`, before, itemlessWindow)
+		return low, err
+	}
+	// Counting rows would read them all, so this spans sequences, and leaps gaps such as a restore's.
+	for left := int64(searchWindow); left > 0; {
+		last, err := LastBefore(q, before)
+		if last == 0 {
+			return 0, err
+		}
+		if before, _, err = store.One(q, store.Value[int64], `SELECT min(sequence) FROM events WHERE sequence > ?`, last-left); err != nil {
+			return 0, err
+		}
+		left -= last - before + 1
+	}
+	return LastBefore(q, before)
+}
+
 // SearchBack returns up to limit matches below a sequence, newest first and
 // without their raw bodies. It looks at a bounded part of the log, so it can
 // find nothing and still return where to go on; that is 0 at the log's start.
@@ -60,13 +81,7 @@ func SearchBack(q store.Querier, c Criteria, before int64, limit int) (found []*
 			return nil, 0, err
 		}
 	}
-	among, window := "", searchWindow
-	if c.itemless() {
-		among, window = "item = 0 AND ", itemlessWindow
-	}
-	// Rows are counted, since sequences have gaps, and a vast one after a restore.
-	low, _, err := store.One(q, store.Value[int64],
-		`SELECT sequence FROM events WHERE `+among+`sequence < ? ORDER BY sequence DESC LIMIT 1 OFFSET ?`, before, window)
+	low, err := c.windowBelow(q, before)
 	if err != nil {
 		return nil, 0, err
 	}
