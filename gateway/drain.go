@@ -79,10 +79,14 @@ func (d *drainer) serve(ctx context.Context, listener net.Listener, finished <-c
 	}
 	d.stopping.Store(true)
 	began := time.Now()
-	for idle, _ := d.closeIdle(began); idle > 0; idle, _ = d.closeIdle(began) {
-		time.Sleep(drainPoll)
+	// An answer that was on its way can leave its connection idle at any point of the wait.
+	for idle, _ := d.closeIdle(began); idle > 0 || finished != nil; idle, _ = d.closeIdle(began) {
+		select {
+		case <-finished:
+			finished = nil
+		case <-time.After(drainPoll):
+		}
 	}
-	<-finished
 	if err := listener.Close(); err != nil {
 		return err
 	}
